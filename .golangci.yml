@@ -5,7 +5,7 @@ linters:
   enable: [bodyclose, errorlint, misspell, nilerr, nolintlint, unconvert, usetesting]
   settings:
     staticcheck:
-      dot-import-whitelist: [kindling/internal/kindtest]
+      dot-import-whitelist: [kindling/internal/testkit]
   exclusions:
     presets: [std-error-handling]
 formatters:

@@ -16,16 +16,16 @@ test:
 SCHEDULES ?= 100000
 
 simulate:
-	$(GO) test ./internal/simulation -run '^TestSchedules$$' -v -count=1 -timeout=0 -schedules $(SCHEDULES)
+	$(GO) test ./test/simulation -run '^TestSchedules$$' -v -count=1 -timeout=0 -schedules $(SCHEDULES)
 
 mutants:
-	$(GO) test ./internal/simulation -tags mutants -run '^TestMutants$$' -v -count=1 -timeout=0
+	$(GO) test ./test/simulation -tags mutants -run '^TestMutants$$' -v -count=1 -timeout=0
 
 e2e:
 	scripts/e2e.sh
 
 bench:
-	$(GO) test -C bench -tags bench -count=1 -timeout 15m
+	$(GO) test -C test/bench -tags bench -count=1 -timeout 15m
 
 lint:
 	scripts/lint.sh

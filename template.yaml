@@ -241,7 +241,7 @@ Resources:
     Type: AWS::Serverless::Function
     Metadata:
       BuildMethod: makefile
-      ProjectRootDirectory: !Sub functions/sam/${Architecture}
+      ProjectRootDirectory: !Sub scripts/sam/${Architecture}
       WorkingDirectory: .
     Properties:
       Description: Answers machines.
@@ -278,7 +278,7 @@ Resources:
     Type: AWS::Serverless::Function
     Metadata:
       BuildMethod: makefile
-      ProjectRootDirectory: !Sub functions/sam/${Architecture}
+      ProjectRootDirectory: !Sub scripts/sam/${Architecture}
       WorkingDirectory: .
     Properties:
       Description: Answers operators.
@@ -363,7 +363,7 @@ Resources:
     Type: AWS::Serverless::Function
     Metadata:
       BuildMethod: makefile
-      ProjectRootDirectory: !Sub functions/sam/${Architecture}
+      ProjectRootDirectory: !Sub scripts/sam/${Architecture}
       WorkingDirectory: .
     Properties:
       Description: Deletes the bundles that no record wants.

@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
 # Runs the end-to-end tests in a network namespace that has only loopback.
 # Usage: scripts/e2e.sh [GO TEST FLAGS...]
-# KINDLING_SAMPLES may name a folder of Ignition configs to use instead of e2e/testdata.
+# KINDLING_SAMPLES may name a folder of Ignition configs to use instead of test/e2e/testdata.
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
 scripts/peers.sh ignition cloud-init systemd moto versitygw rie tofu sam docker tpm
 # This fetches the modules that the tests need, while there is still a network.
-go list -deps -test -tags e2e,lambda.norpc ./cmd/... ./functions/... ./e2e/... >/dev/null
+go list -deps -test -tags e2e,lambda.norpc ./cmd/... ./functions/... ./test/e2e/... >/dev/null
 # A toolchain that Go downloaded for this module cannot be verified again offline.
 PATH=$(go env GOROOT)/bin:$PATH:/usr/sbin:/sbin
 
@@ -25,4 +25,4 @@ namespaces=(--net --mount --pid --fork --kill-child --mount-proc)
 [[ $(id -u) == 0 ]] || namespaces+=(--map-root-user)
 # Bash stays as process 1, which reaps orphans.
 exec unshare "${namespaces[@]}" bash -c \
-	'ip link set lo up && go test -tags e2e -count=1 -timeout 25m ./e2e/... "$@"; exit' e2e "$@"
+	'ip link set lo up && go test -tags e2e -count=1 -timeout 25m ./test/e2e/... "$@"; exit' e2e "$@"

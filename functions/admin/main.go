@@ -4,15 +4,15 @@ package main
 import (
 	"os"
 
-	"github.com/aws/aws-lambda-go/lambda"
+	runtime "github.com/aws/aws-lambda-go/lambda"
 
-	"kindling/internal/config"
-	"kindling/internal/function"
+	"kindling/internal/host/lambda"
 	"kindling/internal/server"
 	"kindling/internal/service"
+	"kindling/internal/validate"
 )
 
 func main() {
-	env := function.Env{Getenv: os.Getenv, Out: os.Stdout}
-	lambda.Start(function.Gateway(service.New(env.Admin(config.Validate)), server.AdminRoutes(), os.Getenv("KINDLING_ENDPOINT")))
+	env := lambda.Env{Getenv: os.Getenv, Out: os.Stdout}
+	runtime.Start(lambda.Gateway(service.New(env.Admin(validate.Validate)), server.AdminRoutes(), os.Getenv("KINDLING_ENDPOINT")))
 }

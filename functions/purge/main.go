@@ -4,13 +4,13 @@ package main
 import (
 	"os"
 
-	"github.com/aws/aws-lambda-go/lambda"
+	runtime "github.com/aws/aws-lambda-go/lambda"
 
-	"kindling/internal/function"
+	"kindling/internal/host/lambda"
 	"kindling/internal/service"
 )
 
 func main() {
-	env := function.Env{Getenv: os.Getenv, Out: os.Stdout}
-	lambda.Start(env.Triggers(service.New(env.Base())))
+	env := lambda.Env{Getenv: os.Getenv, Out: os.Stdout}
+	runtime.Start(env.Triggers(service.New(env.Base())))
 }

@@ -4,14 +4,14 @@ package main
 import (
 	"os"
 
-	"github.com/aws/aws-lambda-go/lambda"
+	runtime "github.com/aws/aws-lambda-go/lambda"
 
-	"kindling/internal/function"
+	"kindling/internal/host/lambda"
 	"kindling/internal/server"
 	"kindling/internal/service"
 )
 
 func main() {
-	env := function.Env{Getenv: os.Getenv, Out: os.Stdout}
-	lambda.Start(function.Gateway(service.New(env.Signing()), server.RegisterRoutes(), ""))
+	env := lambda.Env{Getenv: os.Getenv, Out: os.Stdout}
+	runtime.Start(lambda.Gateway(service.New(env.Signing()), server.RegisterRoutes(), ""))
 }

@@ -15,8 +15,8 @@ func TestLinksNoValidatorAndNoCLI(t *testing.T) {
 		t.Fatalf("go list: %v\n%s", err, out)
 	}
 	for _, banned := range []string{
-		"kindling/internal/config", "github.com/coreos", "go.yaml.in", "github.com/getkin",
-		"kindling/internal/cli", "kindling/internal/client", "kindling/internal/embedded", "github.com/spf13", "go.etcd.io",
+		"kindling/internal/validate", "github.com/coreos", "go.yaml.in", "github.com/getkin",
+		"kindling/internal/cli", "kindling/client", "kindling/internal/store/bolt", "github.com/spf13", "go.etcd.io",
 		"github.com/aws/aws-sdk-go-v2/config",
 	} {
 		for _, linked := range packages {

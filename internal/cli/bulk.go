@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"kindling/internal/api"
-	"kindling/internal/client"
+	"kindling/api"
+	"kindling/client"
 	"kindling/internal/machine"
 	"kindling/internal/refusal"
 )

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kindling/internal/bundle"
-	"kindling/internal/config"
+	"kindling/internal/provisioner"
+	"kindling/internal/validate"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -18,12 +18,12 @@ func (a *app) checkCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		c, err := config.Validate(data, format, template)
+		c, err := validate.Validate(data, format, template)
 		if err != nil {
 			return err
 		}
 		result := struct {
-			bundle.Kind
+			provisioner.Kind
 			Size     int      `json:"size"`
 			Warnings []string `json:"warnings"`
 		}{c.Kind, len(c.Data), append([]string{}, c.Warnings...)}
@@ -37,7 +37,7 @@ func (a *app) checkCommand() *cobra.Command {
 	return cmd
 }
 
-func describeKind(k bundle.Kind) string {
+func describeKind(k provisioner.Kind) string {
 	if k.MIME {
 		return k.Format + " MIME"
 	}

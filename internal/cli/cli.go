@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"kindling/internal/client"
+	"kindling/client"
 	"kindling/internal/refusal"
 )
 

@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
-	"kindling/internal/api"
+	"kindling/api"
 	"kindling/internal/cli"
-	. "kindling/internal/kindtest"
 	"kindling/internal/machine"
+	. "kindling/internal/testkit"
 )
 
 // shell runs commands with an environment.

@@ -12,12 +12,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kindling/internal/api"
-	"kindling/internal/bundle"
-	"kindling/internal/client"
-	"kindling/internal/config"
+	"kindling/api"
+	"kindling/client"
+	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
 	"kindling/internal/store"
+	"kindling/internal/validate"
 )
 
 const demoConfig = `{
@@ -35,7 +35,7 @@ func (a *app) demoCommand() *cobra.Command {
 				return err
 			}
 		}
-		checked, err := config.Check(input, format)
+		checked, err := validate.Check(input, format)
 		if err != nil {
 			return err
 		}
@@ -66,7 +66,7 @@ func (a *app) demoCommand() *cobra.Command {
 type demo struct {
 	*app
 	server *localServer
-	config bundle.Config
+	config provisioner.Config
 	steps  []demoStep
 }
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"kindling/internal/api"
+	"kindling/api"
 	"kindling/internal/machine"
 )
 

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"kindling/internal/api"
-	. "kindling/internal/kindtest"
+	"kindling/api"
 	"kindling/internal/machine"
+	. "kindling/internal/testkit"
 )
 
 func TestDirectoryAndReportedStatus(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kindling/internal/api"
-	"kindling/internal/client"
+	"kindling/api"
+	"kindling/client"
 	"kindling/internal/refusal"
 )
 

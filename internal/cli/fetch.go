@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kindling/internal/api"
-	"kindling/internal/bundle"
-	"kindling/internal/client"
+	"kindling/api"
+	"kindling/client"
+	"kindling/internal/provisioner"
 	"kindling/internal/token"
 )
 
@@ -20,12 +20,12 @@ func (a *app) fetchCommand() *cobra.Command {
 	var hwid string
 	timeout := api.Duration(30 * time.Second)
 	cmd := command("fetch POINTER_FILE", "Act as a machine: fetch a pointer's bundle and print the config", func(ctx context.Context, args []string) error {
-		pointer, err := a.readText(args[0], 4*bundle.MaxPointer)
+		pointer, err := a.readText(args[0], 4*provisioner.MaxPointer)
 		if err != nil {
 			return err
 		}
 		m, err := a.newMachine(pointer, time.Duration(timeout))
-		if errors.Is(err, bundle.ErrNotPointer) {
+		if errors.Is(err, provisioner.ErrNotPointer) {
 			return fmt.Errorf("%s is %w: %s", args[0], err, whyNoPointer(pointer))
 		}
 		if err != nil {

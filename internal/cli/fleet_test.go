@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"kindling/internal/api"
-	. "kindling/internal/kindtest"
+	"kindling/api"
+	. "kindling/internal/testkit"
 )
 
 func TestFleet(t *testing.T) {

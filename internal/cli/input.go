@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kindling/internal/api"
-	"kindling/internal/bundle"
+	"kindling/api"
 	"kindling/internal/machine"
+	"kindling/internal/provisioner"
 	"kindling/internal/textfile"
 	"kindling/internal/token"
 )
@@ -52,9 +52,9 @@ func (a *app) readText(path string, limit int) ([]byte, error) {
 }
 
 func (a *app) readConfig(path string) ([]byte, error) {
-	data, err := a.read(path, bundle.MaxConfig)
-	if len(data) > bundle.MaxConfig {
-		return nil, bundle.ErrTooLarge
+	data, err := a.read(path, provisioner.MaxConfig)
+	if len(data) > provisioner.MaxConfig {
+		return nil, provisioner.ErrTooLarge
 	}
 	return data, err
 }
@@ -111,7 +111,7 @@ type delivery struct {
 
 func formatFlag(cmd *cobra.Command, format *string) {
 	cmd.Flags().StringVar(format, "format", "", "ignition, cloud-init or raw (default: detect; raw is never detected)")
-	complete(cmd, "format", bundle.Ignition, bundle.CloudInit, bundle.Raw)
+	complete(cmd, "format", provisioner.Ignition, provisioner.CloudInit, provisioner.Raw)
 }
 
 func (d *delivery) register(cmd *cobra.Command) {
@@ -149,12 +149,12 @@ func (a *app) load(d delivery) (config []byte, options api.Options, err error) {
 		options.SecretFiles = append(options.SecretFiles, machine.SecretFile{Path: path, Secret: name})
 	}
 	if d.caFile != "" {
-		ca, err := a.readText(d.caFile, 2*bundle.MaxCA)
+		ca, err := a.readText(d.caFile, 2*provisioner.MaxCA)
 		if err != nil {
 			return nil, options, fmt.Errorf("--ca-file: %w", err)
 		}
 		// Checked here too, so that a private key given by mistake never leaves this computer.
-		clean, err := bundle.Network{CA: string(ca) + "\n"}.Clean()
+		clean, err := provisioner.Network{CA: string(ca) + "\n"}.Clean()
 		if err != nil {
 			return nil, options, err
 		}

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"kindling/internal/api"
-	. "kindling/internal/kindtest"
+	"kindling/api"
 	"kindling/internal/machine"
+	. "kindling/internal/testkit"
 )
 
 const orphan = "machines/lost/0123456789abcdef0123456789abcdef"

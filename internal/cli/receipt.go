@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kindling/internal/api"
-	"kindling/internal/client"
+	"kindling/api"
+	"kindling/client"
 )
 
 func (a *app) receiptCommand() *cobra.Command {

@@ -18,12 +18,12 @@ import (
 	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 
-	"kindling/internal/bundle"
 	"kindling/internal/charset"
-	"kindling/internal/config"
-	"kindling/internal/embedded"
+	"kindling/internal/provisioner"
 	"kindling/internal/service"
+	"kindling/internal/store/bolt"
 	"kindling/internal/telemetry"
+	"kindling/internal/validate"
 )
 
 // maxConnections is how many `serve` handles at once. More wait in the kernel's queue.
@@ -44,7 +44,7 @@ func (a *app) serveCommand() *cobra.Command {
 			Endpoint       string `json:"endpoint"`
 			Listen         string `json:"listen"`
 			AdminTokenFile string `json:"adminTokenFile"`
-		}{s.endpoint, s.listener.Addr().String(), filepath.Join(o.data, embedded.AdminTokenFile)}
+		}{s.endpoint, s.listener.Addr().String(), filepath.Join(o.data, bolt.AdminTokenFile)}
 		_ = a.show(ready, func() { // Run reports a failed write
 			a.printf("Listening on %s. In another shell:", ready.Listen)
 			a.printf("  export KINDLING_ENDPOINT=%s KINDLING_ADMIN_TOKEN=\"$(cat %s)\"", shellWord(ready.Endpoint), shellWord(ready.AdminTokenFile))
@@ -67,14 +67,14 @@ func shellWord(text string) string {
 	if charset.Only(text, charset.Alphanumeric+"/:._-") {
 		return text
 	}
-	return bundle.ShellQuote(text)
+	return provisioner.ShellQuote(text)
 }
 
 // localServer is the embedded service, listening but not yet answering.
 type localServer struct {
 	listener net.Listener
 	endpoint string
-	folder   *embedded.Folder
+	folder   *bolt.Folder
 	service  *service.Service
 }
 
@@ -91,13 +91,13 @@ func (a *app) openServer(o serveOptions, log io.Writer) (*localServer, error) {
 		return nil, err
 	}
 	s.service = s.folder.Service(service.Config{
-		Check: config.Validate, Now: time.Now, Random: rand.Reader, Workers: 32, Log: telemetry.NewLogger(log),
+		Check: validate.Validate, Now: time.Now, Random: rand.Reader, Workers: 32, Log: telemetry.NewLogger(log),
 	})
 	return s, nil
 }
 
-func openFolder(o serveOptions, endpoint string) (*embedded.Folder, error) {
-	folder, err := embedded.Open(o.data, endpoint, time.Now)
+func openFolder(o serveOptions, endpoint string) (*bolt.Folder, error) {
+	folder, err := bolt.Open(o.data, endpoint, time.Now)
 	if err != nil {
 		return nil, fmt.Errorf("--data: %w", err)
 	}
@@ -130,7 +130,7 @@ func (a *app) listen(s *localServer, o serveOptions) error {
 	}
 	ip := listener.Addr().(*net.TCPAddr).IP
 	if o.publicURL != "" {
-		if s.endpoint, err = bundle.CleanEndpoint(o.publicURL); err != nil {
+		if s.endpoint, err = provisioner.CleanEndpoint(o.publicURL); err != nil {
 			return usageError("--public-url: %w", err)
 		}
 	} else if ip.IsUnspecified() {

@@ -17,7 +17,7 @@ import (
 	"testing"
 
 	"kindling/internal/cli"
-	. "kindling/internal/kindtest"
+	. "kindling/internal/testkit"
 )
 
 // serve starts `kindling serve`, and returns a shell that is set up for it and a way to stop it.

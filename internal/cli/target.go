@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kindling/internal/bundle"
-	"kindling/internal/client"
+	"kindling/client"
+	"kindling/internal/provisioner"
 	"kindling/internal/stack"
 )
 
@@ -67,13 +67,13 @@ func (a *app) connect(ctx context.Context) (*client.Admin, error) {
 	default:
 		admin.Authorize = client.Bearer(token)
 	}
-	if admin.Endpoint, err = bundle.CleanEndpoint(admin.Endpoint); err != nil {
+	if admin.Endpoint, err = provisioner.CleanEndpoint(admin.Endpoint); err != nil {
 		return nil, exitError{exitUsage, err}
 	}
 	if t.ca, err = a.serviceCA(); err != nil {
 		return nil, err
 	}
-	admin.HTTP, err = client.NewHTTP(bundle.Network{CA: t.ca})
+	admin.HTTP, err = client.NewHTTP(provisioner.Network{CA: t.ca})
 	return admin, err
 }
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"kindling/internal/api"
-	"kindling/internal/client"
+	"kindling/api"
+	"kindling/client"
 	"kindling/internal/refusal"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"kindling/internal/api"
-	"kindling/internal/bundle"
+	"kindling/api"
+	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
 )
 
@@ -34,8 +34,8 @@ type Fleet struct {
 	Options api.FleetOptions `json:"options"` // of the current revision
 	// PointerKind is the kind of config that the pointer was made for. It does not follow the
 	// config, because a new pointer would replace every instance of a launch template.
-	PointerKind bundle.Kind  `json:"pointerKind"`
-	Generations []Generation `json:"generations"` // the last is current
+	PointerKind provisioner.Kind `json:"pointerKind"`
+	Generations []Generation     `json:"generations"` // the last is current
 
 	Revision     int        `json:"revision"` // the current one; 0 until the first is stored
 	LastRevision int        `json:"lastRevision"`

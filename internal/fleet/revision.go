@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"kindling/internal/api"
-	"kindling/internal/bundle"
+	"kindling/api"
 	"kindling/internal/machine"
+	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
 )
 
@@ -27,12 +27,12 @@ const (
 // Revision is one config of a fleet. It is named in the record before its object is written and
 // until that is deleted, so no crash can leave a config that nothing answers for.
 type Revision struct {
-	Number    int         `json:"number"`
-	ID        string      `json:"id"`
-	Input     string      `json:"input"` // salted digest of the config and its options
-	Kind      bundle.Kind `json:"kind"`
-	CreatedBy string      `json:"createdBy"`
-	CreatedAt time.Time   `json:"createdAt"`
+	Number    int              `json:"number"`
+	ID        string           `json:"id"`
+	Input     string           `json:"input"` // salted digest of the config and its options
+	Kind      provisioner.Kind `json:"kind"`
+	CreatedBy string           `json:"createdBy"`
+	CreatedAt time.Time        `json:"createdAt"`
 
 	KeepUntil time.Time `json:"keepUntil,omitzero"` // zero for the current one
 	Doomed    bool      `json:"doomed,omitempty"`   // once true, its object may be gone
@@ -93,8 +93,8 @@ func (f *Fleet) Stage(r Revision) (Revision, error) {
 	return r, nil
 }
 
-func (f *Fleet) checkKind(kind bundle.Kind) error {
-	family := func(k bundle.Kind) string {
+func (f *Fleet) checkKind(kind provisioner.Kind) error {
+	family := func(k provisioner.Kind) string {
 		major, _, _ := strings.Cut(k.Spec, ".")
 		return strings.TrimSpace(k.Format + " " + major)
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"kindling/internal/api"
+	"kindling/api"
 	"kindling/internal/machine"
 	"kindling/internal/refusal"
 	"kindling/internal/service"

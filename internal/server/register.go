@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"kindling/internal/api"
-	"kindling/internal/bundle"
+	"kindling/api"
 	"kindling/internal/machine"
+	"kindling/internal/provisioner"
 	"kindling/internal/service"
 	"kindling/internal/store"
 )
@@ -19,7 +19,7 @@ import (
 // RegisterRoutes are the routes that machines call.
 func RegisterRoutes() []Route {
 	return []Route{
-		{Pattern: "GET " + bundle.BootPath, handle: boot},
+		{Pattern: "GET " + provisioner.BootPath, handle: boot},
 		{Pattern: "POST /v1/checkin", handle: withBody(maxBody, checkIn)},
 		{Pattern: "POST /v1/checkin/aws", Signed: true, handle: withBody(maxBody, checkIn)},
 		{Pattern: "PUT /v1/attestation-key", handle: withBody(maxBody, bindKey)},

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"kindling/internal/api"
-	. "kindling/internal/kindtest"
+	"kindling/api"
 	"kindling/internal/machine"
 	"kindling/internal/server"
+	. "kindling/internal/testkit"
 )
 
 func TestOpenAPIHasExactlyTheRoutes(t *testing.T) {

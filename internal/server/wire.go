@@ -11,9 +11,9 @@ import (
 	"strconv"
 	"strings"
 
-	"kindling/internal/api"
-	"kindling/internal/bundle"
+	"kindling/api"
 	"kindling/internal/machine"
+	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
 )
 
@@ -104,7 +104,7 @@ func withBody[Body any](limit int64, handle func(*request, Body) error) func(*re
 func (r *request) decode(into any, limit int64) error {
 	tooLarge := refusal.New(refusal.TooLarge, "the request is larger than the limit of %d bytes", limit)
 	if limit == maxConfigBody {
-		tooLarge = bundle.ErrTooLarge
+		tooLarge = provisioner.ErrTooLarge
 	}
 	if r.ContentLength > limit {
 		return tooLarge

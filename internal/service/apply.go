@@ -9,10 +9,10 @@ import (
 	"net/url"
 	"slices"
 
-	"kindling/internal/api"
-	"kindling/internal/bundle"
+	"kindling/api"
 	"kindling/internal/fleet"
 	"kindling/internal/machine"
+	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
 	"kindling/internal/store"
 	"kindling/internal/token"
@@ -22,26 +22,26 @@ import (
 // options and config come from one read, so it gets one whole revision.
 type revisionHeader struct {
 	Format  int64            `json:"format"`
-	Kind    bundle.Kind      `json:"kind"`
+	Kind    provisioner.Kind `json:"kind"`
 	Options api.FleetOptions `json:"options"`
 }
 
-func encodeRevision(config bundle.Config, options api.FleetOptions) []byte {
+func encodeRevision(config provisioner.Config, options api.FleetOptions) []byte {
 	header, _ := json.Marshal(revisionHeader{store.Format, config.Kind, options}) // strings and numbers always encode
 	return slices.Concat(header, []byte("\n"), config.Data)
 }
 
-func (s *Service) loadRevision(ctx context.Context, f *fleet.Fleet, r *fleet.Revision) (bundle.Config, api.FleetOptions, error) {
+func (s *Service) loadRevision(ctx context.Context, f *fleet.Fleet, r *fleet.Revision) (provisioner.Config, api.FleetOptions, error) {
 	data, err := s.Objects.Get(ctx, f.RevisionKey(*r))
 	if err != nil {
-		return bundle.Config{}, api.FleetOptions{}, fmt.Errorf("reading %s: %w", f.RevisionKey(*r), err)
+		return provisioner.Config{}, api.FleetOptions{}, fmt.Errorf("reading %s: %w", f.RevisionKey(*r), err)
 	}
 	line, config, _ := bytes.Cut(data, []byte("\n"))
 	var header revisionHeader
 	if json.Unmarshal(line, &header) != nil || len(config) == 0 {
-		return bundle.Config{}, api.FleetOptions{}, fmt.Errorf("%s is damaged: delete it and apply the fleet again", f.RevisionKey(*r))
+		return provisioner.Config{}, api.FleetOptions{}, fmt.Errorf("%s is damaged: delete it and apply the fleet again", f.RevisionKey(*r))
 	}
-	return bundle.Config{Kind: header.Kind, Data: config}, header.Options, store.CheckFormat(header.Format)
+	return provisioner.Config{Kind: header.Kind, Data: config}, header.Options, store.CheckFormat(header.Format)
 }
 
 // ApplyFleet creates a fleet or brings it up to date. The same input again changes nothing.
@@ -78,14 +78,14 @@ func (s *Service) ApplyFleet(ctx context.Context, c Caller, name string, req api
 }
 
 // validateFleet checks a request and puts it into its one spelling.
-func (s *Service) validateFleet(c Caller, name string, req *api.ApplyFleet) (config bundle.Config, err error) {
+func (s *Service) validateFleet(c Caller, name string, req *api.ApplyFleet) (config provisioner.Config, err error) {
 	if err := fleet.CheckName(name); err != nil {
 		return config, err
 	}
 	if req.Limit = cmp.Or(req.Limit, fleet.DefaultLimit); req.Limit < 1 || req.Limit > fleet.MaxLimit {
 		return config, refusal.New(refusal.InvalidRequest, "--limit must be from 1 to %d", fleet.MaxLimit)
 	}
-	if req.Format == bundle.Raw {
+	if req.Format == provisioner.Raw {
 		return config, refusal.New(refusal.InvalidRequest, "a fleet needs Ignition or cloud-init, which can follow a second pointer: create raw machines one by one")
 	}
 	if config, req.Options, err = s.validate(c, req.Config, req.Options, req.Template); err != nil {
@@ -102,7 +102,7 @@ func (s *Service) validateFleet(c Caller, name string, req *api.ApplyFleet) (con
 }
 
 // stage names the revision in the fleet's record, making the record if there is none.
-func (s *Service) stage(ctx context.Context, c Caller, name string, config bundle.Config, options api.FleetOptions) (
+func (s *Service) stage(ctx context.Context, c Caller, name string, config provisioner.Config, options api.FleetOptions) (
 	f *fleet.Fleet, revision fleet.Revision, ring token.Ring, err error,
 ) {
 	ctx, cancel := context.WithTimeout(ctx, signingBudget)

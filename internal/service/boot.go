@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"kindling/internal/bundle"
 	"kindling/internal/machine"
+	"kindling/internal/provisioner"
 	"kindling/internal/token"
 )
 
@@ -57,7 +57,7 @@ func (s *Service) fetch(ctx context.Context, m *machine.Machine, v machine.Visit
 
 // specNote explains ahead a boot that will fail on the machine, where nobody sees why.
 func (req BootRequest) specNote(m *machine.Machine) string {
-	if !bundle.SpecNewer(m.Spec, req.ClientSpec) {
+	if !provisioner.SpecNewer(m.Spec, req.ClientSpec) {
 		return ""
 	}
 	return fmt.Sprintf("the config is Ignition spec %s and this client reads up to %s, so it will fail: use an older spec or a newer image",

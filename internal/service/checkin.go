@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"kindling/internal/api"
-	"kindling/internal/attest"
+	"kindling/api"
+	"kindling/internal/identity"
 	"kindling/internal/machine"
 	"kindling/internal/refusal"
 	"kindling/internal/store"
@@ -86,7 +86,7 @@ func (s *Service) BindAttestationKey(ctx context.Context, c Caller, req api.Bind
 	if claims.Kind != token.Checkin {
 		return machine.AttestationKey{}, token.ErrInvalid
 	}
-	bound, err := attest.Parse(req.Public)
+	bound, err := identity.Parse(req.Public)
 	if err != nil {
 		return bound, err
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"kindling/internal/api"
+	"kindling/api"
 	"kindling/internal/fleet"
 	"kindling/internal/refusal"
 	"kindling/internal/store"

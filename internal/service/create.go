@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"kindling/internal/api"
-	"kindling/internal/bundle"
+	"kindling/api"
 	"kindling/internal/machine"
+	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
 	"kindling/internal/store"
 	"kindling/internal/token"
@@ -24,7 +24,7 @@ const signingBudget = 5 * time.Second
 type creation struct {
 	name    string
 	caller  Caller
-	config  bundle.Config
+	config  provisioner.Config
 	options api.Options
 	ttl     time.Duration
 	replace bool
@@ -119,7 +119,7 @@ func (s *Service) draft(c *creation) (*machine.Machine, error) {
 	m.Endpoint, m.KeyID, m.Input = c.caller.Endpoint, key.ID, c.digest(key)
 	m.Start(s.visit(c.caller), c.ttl)
 	c.id, c.bundle = id, s.render(m, key, c.config, api.FleetOptions{Options: c.options})
-	m.BundleHash = bundle.Hash(c.bundle)
+	m.BundleHash = provisioner.Hash(c.bundle)
 	_, err = c.pointer(m, key)
 	return m, err
 }
@@ -150,7 +150,7 @@ func (c *creation) matches(m *machine.Machine) error {
 }
 
 func (c *creation) pointer(m *machine.Machine, key token.Key) (string, error) {
-	return bundle.Pointer{
+	return provisioner.Pointer{
 		Kind: c.config.Kind, Endpoint: m.Endpoint, Hash: m.BundleHash, Network: c.options.Network,
 		Token: key.Sign(token.Claims{Kind: token.Boot, Machine: m.Name, ID: m.ID}),
 	}.Render()
@@ -161,7 +161,7 @@ func (s *Service) putBundle(ctx context.Context, c *creation, m *machine.Machine
 	if m.ID != c.id {
 		data = s.render(m, key, c.config, api.FleetOptions{Options: c.options})
 	}
-	if m.ID == c.id || bundle.Hash(data) == m.BundleHash {
+	if m.ID == c.id || provisioner.Hash(data) == m.BundleHash {
 		return s.putObject(ctx, m.BundleKey(), data)
 	}
 	// Another release made the record, and this one's agent would break the pinned hash (rule 1).

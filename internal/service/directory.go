@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"kindling/internal/api"
+	"kindling/api"
 	"kindling/internal/charset"
 	"kindling/internal/machine"
 	"kindling/internal/refusal"

@@ -14,11 +14,11 @@ import (
 
 	"github.com/google/go-tpm/legacy/tpm2"
 
-	"kindling/internal/api"
-	"kindling/internal/client"
-	. "kindling/internal/kindtest"
+	"kindling/api"
+	"kindling/client"
 	"kindling/internal/machine"
 	"kindling/internal/refusal"
+	. "kindling/internal/testkit"
 )
 
 var (

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"kindling/internal/api"
+	"kindling/api"
 	"kindling/internal/fleet"
 	"kindling/internal/machine"
 	"kindling/internal/refusal"

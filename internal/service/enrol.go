@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"kindling/internal/bundle"
 	"kindling/internal/fleet"
 	"kindling/internal/machine"
+	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
 	"kindling/internal/store"
 	"kindling/internal/token"
@@ -71,7 +71,7 @@ func (s *Service) issueTicket(h *hop) (string, error) {
 		return "", err
 	}
 	ticket.Kind, ticket.Machine, ticket.IssuedAt = token.Ticket, h.fleet.MachineName(seed), h.visit.At.UnixMilli()
-	return bundle.Pointer{Kind: h.fleet.Current().Kind, Endpoint: h.generation.Endpoint, Token: h.key.Sign(ticket)}.Render()
+	return provisioner.Pointer{Kind: h.fleet.Current().Kind, Endpoint: h.generation.Endpoint, Token: h.key.Sign(ticket)}.Render()
 }
 
 // enrol is the second hop. It creates the ticket's one record, or finds it.
@@ -150,7 +150,7 @@ func (s *Service) createMember(ctx context.Context, h *hop, sl *machineSlot, pla
 		return err
 	}
 	data := s.render(m, h.key, config, options)
-	m.BundleHash, sl.Record = bundle.Hash(data), m
+	m.BundleHash, sl.Record = provisioner.Hash(data), m
 	if err := s.machines().save(ctx, sl); err != nil {
 		return err
 	}
@@ -190,7 +190,7 @@ func (s *Service) ensureBundle(ctx context.Context, f *fleet.Fleet, sl *machineS
 		return err
 	}
 	data := s.render(m, key, config, options)
-	if hash := bundle.Hash(data); hash != m.BundleHash {
+	if hash := provisioner.Hash(data); hash != m.BundleHash {
 		// Another release made the record. A fleet's pointer pins no hash, so the receipt can follow.
 		m.BundleHash = hash
 		if err := s.machines().save(ctx, sl); err != nil {

@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
-	"kindling/internal/api"
-	. "kindling/internal/kindtest"
+	"kindling/api"
 	"kindling/internal/machine"
 	"kindling/internal/refusal"
 	"kindling/internal/store"
+	. "kindling/internal/testkit"
 )
 
 func unavailable(t *testing.T, err error) {

@@ -7,13 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"kindling/internal/api"
-	"kindling/internal/bundle"
-	"kindling/internal/client"
+	"kindling/api"
+	"kindling/client"
 	"kindling/internal/fleet"
-	. "kindling/internal/kindtest"
 	"kindling/internal/machine"
+	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
+	. "kindling/internal/testkit"
 )
 
 func edition(n int) api.ApplyFleet {
@@ -35,8 +35,8 @@ func activity(w *World) api.Activity { return *Must(w.Admin.Fleet(w.T.Context(),
 
 func TestEachMachineOfAFleetGetsItsOwnRecordAndConfig(t *testing.T) {
 	for format, template := range map[string]string{
-		bundle.Ignition:  strings.Replace(Ignition, "data:,", "data:,@@machine.id@@,@@machine.name@@,@@kindling.endpoint@@,@@checkin.secret@@,", 1),
-		bundle.CloudInit: CloudInit + "hostname: @@machine.name@@\nx: '@@machine.id@@ @@kindling.endpoint@@ @@checkin.secret@@'\n",
+		provisioner.Ignition:  strings.Replace(Ignition, "data:,", "data:,@@machine.id@@,@@machine.name@@,@@kindling.endpoint@@,@@checkin.secret@@,", 1),
+		provisioner.CloudInit: CloudInit + "hostname: @@machine.name@@\nx: '@@machine.id@@ @@kindling.endpoint@@ @@checkin.secret@@'\n",
 	} {
 		w := New(t)
 		pointer := w.Apply("f", api.ApplyFleet{Config: []byte(template), FleetOptions: api.FleetOptions{Template: true}}).Pointer
@@ -132,8 +132,8 @@ func TestApplyRefusals(t *testing.T) {
 		"would need mending":              template("\n#!/bin/sh\necho @@machine.id@@\n"),
 		"YAML is not valid":               template(CloudInit + "a: [@@machine.id@@\n"),
 		"--limit must":                    {Config: plain.Config, Limit: -1},
-		"raw machines":                    options(api.Options{Format: bundle.Raw}),
-		"cannot hold a password":          options(api.Options{Network: bundle.Network{Proxy: "http://me:" + Marker + "@proxy"}}),
+		"raw machines":                    options(api.Options{Format: provisioner.Raw}),
+		"cannot hold a password":          options(api.Options{Network: provisioner.Network{Proxy: "http://me:" + Marker + "@proxy"}}),
 	} {
 		if _, err := w.Admin.ApplyFleet(t.Context(), "f", req); client.Transient(err) || !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %s", err, want)

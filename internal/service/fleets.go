@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"kindling/internal/api"
-	"kindling/internal/bundle"
+	"kindling/api"
 	"kindling/internal/fleet"
 	"kindling/internal/machine"
+	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
 	"kindling/internal/store"
 	"kindling/internal/token"
@@ -106,9 +106,9 @@ func (s *Service) pointerOf(ctx context.Context, c Caller, f *fleet.Fleet, ring 
 	}, err
 }
 
-func fleetPointer(f *fleet.Fleet, key token.Key, kind bundle.Kind, network bundle.Network) bundle.Pointer {
+func fleetPointer(f *fleet.Fleet, key token.Key, kind provisioner.Kind, network provisioner.Network) provisioner.Pointer {
 	g := f.Generation()
-	return bundle.Pointer{
+	return provisioner.Pointer{
 		Kind: kind, Endpoint: g.Endpoint, Network: network,
 		Token: key.Sign(token.Claims{Kind: token.Fleet, Fleet: f.Name, ID: f.ID, Generation: g.Number}),
 	}

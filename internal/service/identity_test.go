@@ -8,12 +8,12 @@ import (
 	"testing"
 	"time"
 
-	"kindling/internal/api"
-	"kindling/internal/client"
-	. "kindling/internal/kindtest"
+	"kindling/api"
+	"kindling/client"
 	"kindling/internal/machine"
 	"kindling/internal/refusal"
 	"kindling/internal/service"
+	. "kindling/internal/testkit"
 )
 
 const (

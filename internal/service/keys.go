@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"kindling/internal/api"
+	"kindling/api"
 	"kindling/internal/fleet"
 	"kindling/internal/machine"
 	"kindling/internal/refusal"

@@ -4,13 +4,13 @@ import (
 	"testing"
 	"time"
 
-	"kindling/internal/api"
-	"kindling/internal/client"
+	"kindling/api"
+	"kindling/client"
 	"kindling/internal/fleet"
-	. "kindling/internal/kindtest"
 	"kindling/internal/refusal"
 	"kindling/internal/service"
 	"kindling/internal/store"
+	. "kindling/internal/testkit"
 )
 
 func TestTwoRotationsBehindAWarmFunction(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"kindling/internal/api"
+	"kindling/api"
 	"kindling/internal/machine"
 	"kindling/internal/refusal"
 	"kindling/internal/token"

@@ -8,17 +8,17 @@ import (
 	"testing"
 	"time"
 
-	"kindling/internal/api"
-	"kindling/internal/bundle"
-	. "kindling/internal/kindtest"
+	"kindling/api"
 	"kindling/internal/machine"
+	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
+	. "kindling/internal/testkit"
 )
 
 var plain = api.CreateMachine{Config: []byte(Ignition)}
 
 func raw(config []byte) api.CreateMachine {
-	return api.CreateMachine{Config: config, Options: api.Options{Format: bundle.Raw}}
+	return api.CreateMachine{Config: config, Options: api.Options{Format: provisioner.Raw}}
 }
 
 func TestLifeInEveryFormat(t *testing.T) {
@@ -215,8 +215,8 @@ func TestBadOptions(t *testing.T) {
 		"--ttl must":    {TTL: api.Duration(machine.MaxTTL + 1)},
 		"--window must": {Options: api.Options{Window: api.Duration(machine.MaxWindow + 1)}},
 		"--format is":   {Options: api.Options{Format: "butane"}},
-		"--proxy must":  {Options: api.Options{Network: bundle.Network{Proxy: "http://a/\"\nurl = x"}}},
-		"has no agent":  {Options: api.Options{Format: bundle.Raw, Network: bundle.Network{Proxy: "http://proxy"}}},
+		"--proxy must":  {Options: api.Options{Network: provisioner.Network{Proxy: "http://a/\"\nurl = x"}}},
+		"has no agent":  {Options: api.Options{Format: provisioner.Raw, Network: provisioner.Network{Proxy: "http://proxy"}}},
 	} {
 		req.Config = plain.Config
 		Refused(t, Err(w.Admin.CreateMachine(t.Context(), "a", req)), 400, refusal.InvalidRequest, want)
@@ -228,7 +228,7 @@ func TestBadOptions(t *testing.T) {
 
 func TestSizeLimit(t *testing.T) {
 	w := New(t)
-	config := make([]byte, bundle.MaxConfig+1)
+	config := make([]byte, provisioner.MaxConfig+1)
 	Must(rand.Read(config))(t)
 	m := w.Create("a", raw(config[1:]))
 	if w.Boot(m); !bytes.Equal(m.Contents.Config, config[1:]) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"log/slog"
 
-	"kindling/internal/api"
+	"kindling/api"
 	"kindling/internal/fleet"
 	"kindling/internal/machine"
 	"kindling/internal/refusal"

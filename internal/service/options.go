@@ -7,15 +7,15 @@ import (
 	"slices"
 	"time"
 
-	"kindling/internal/api"
-	"kindling/internal/bundle"
+	"kindling/api"
 	"kindling/internal/machine"
+	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
 	"kindling/internal/token"
 )
 
 // validate checks a config and its options, and returns both in their one spelling.
-func (s *Service) validate(c Caller, data []byte, o api.Options, template bool) (config bundle.Config, _ api.Options, err error) {
+func (s *Service) validate(c Caller, data []byte, o api.Options, template bool) (config provisioner.Config, _ api.Options, err error) {
 	if o, err = s.cleanOptions(c, o); err != nil {
 		return config, o, err
 	}
@@ -24,7 +24,7 @@ func (s *Service) validate(c Caller, data []byte, o api.Options, template bool) 
 	}
 	o.Format = config.Format
 	switch proxy, _ := url.Parse(o.Proxy); {
-	case config.Format == bundle.Raw && !reflect.DeepEqual(o, api.Options{Format: o.Format, Window: o.Window}):
+	case config.Format == provisioner.Raw && !reflect.DeepEqual(o, api.Options{Format: o.Format, Window: o.Window}):
 		err = refusal.New(refusal.InvalidRequest, "a raw config has no agent, so it takes no option but --ttl and --window: drop the others")
 	case o.IsZero():
 	case !config.CarriesNetwork():
@@ -65,7 +65,7 @@ func (s *Service) cleanOptions(c Caller, o api.Options) (_ api.Options, err erro
 }
 
 // newMachine fills in what a record keeps of its options.
-func newMachine(name, id string, kind bundle.Kind, o api.Options) *machine.Machine {
+func newMachine(name, id string, kind provisioner.Kind, o api.Options) *machine.Machine {
 	m := &machine.Machine{
 		Name: name, ID: id, Format: kind.Format, Spec: kind.Spec, Window: time.Duration(o.Window),
 		NeedsApproval: o.Approve, Cluster: o.Cluster, Role: o.RequireRole, Files: machine.Owe(o.SecretFiles), Scrub: map[string]string{},
@@ -77,8 +77,8 @@ func newMachine(name, id string, kind bundle.Kind, o api.Options) *machine.Machi
 }
 
 // render makes a record's bundle.
-func (s *Service) render(m *machine.Machine, key token.Key, config bundle.Config, o api.FleetOptions) []byte {
-	agent := bundle.Agent{
+func (s *Service) render(m *machine.Machine, key token.Key, config provisioner.Config, o api.FleetOptions) []byte {
+	agent := provisioner.Agent{
 		Name: m.Name, ID: m.ID, Endpoint: m.Endpoint, Network: o.Network,
 		Cluster: o.Cluster, OwesFiles: len(o.SecretFiles) > 0, TPM: o.TPM, Scrub: o.Scrub,
 		Secret: key.Sign(token.Claims{Kind: token.Checkin, Machine: m.Name, ID: m.ID, Role: machine.RoleKey(m.Role)}),
@@ -89,5 +89,5 @@ func (s *Service) render(m *machine.Machine, key token.Key, config bundle.Config
 	if o.Template {
 		config.Data = agent.Fill(config.Data)
 	}
-	return bundle.Render(config.Kind, config.Data, agent)
+	return provisioner.Render(config.Kind, config.Data, agent)
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"kindling/internal/api"
+	"kindling/api"
 	"kindling/internal/fleet"
 	"kindling/internal/machine"
 	"kindling/internal/refusal"

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"kindling/internal/api"
-	"kindling/internal/bundle"
+	"kindling/api"
 	"kindling/internal/machine"
+	"kindling/internal/provisioner"
 	"kindling/internal/store"
 )
 
@@ -58,7 +58,7 @@ func copies(m *machine.Machine) []api.Copy {
 		add("wherever the client keeps it", "the whole config")
 	case m.Scrub[machine.ScrubFilesystem] == machine.ScrubDone:
 		add("the journal and the console", "whatever the config's commands printed")
-	case m.Format == bundle.Ignition:
+	case m.Format == provisioner.Ignition:
 		add("/run/ignition.json", "the whole config, until the first reboot")
 	default:
 		add("/var/lib/cloud/instances/ID/", "the whole config, in user-data.txt.i, cloud-config.txt, obj.pkl, data/urlcache/ and scripts/")

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"kindling/internal/bundle"
 	"kindling/internal/machine"
+	"kindling/internal/provisioner"
 	"kindling/internal/store"
 	"kindling/internal/telemetry"
 	"kindling/internal/token"
@@ -32,7 +32,7 @@ type Config struct {
 	// Settings is nil where there is no bucket to misconfigure.
 	Settings store.Settings
 	// Check validates a config. It is passed in so that only the admin function links a validator.
-	Check func(config []byte, format string, template bool) (bundle.Config, error)
+	Check func(config []byte, format string, template bool) (provisioner.Config, error)
 
 	Now     func() time.Time
 	Random  io.Reader

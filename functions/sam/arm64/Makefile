@@ -1,2 +1,0 @@
-override GOARCH = arm64
-include functions/sam/build.mk

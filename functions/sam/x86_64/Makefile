@@ -1,2 +1,0 @@
-override GOARCH = amd64
-include functions/sam/build.mk

@@ -1,0 +1,48 @@
+package aws
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"kindling/internal/store"
+)
+
+type noNetwork struct{}
+
+func (noNetwork) Do(*http.Request) (*http.Response, error) {
+	return nil, errors.New("signing makes no call")
+}
+
+func TestURLsAreThoseOfThePresignClient(t *testing.T) {
+	credentials := aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+		return aws.Credentials{AccessKeyID: "dummy", SecretAccessKey: "dummy", SessionToken: "ab+/="}, nil
+	})
+	for _, o := range []s3.Options{
+		{Region: "us-east-1"}, {Region: "eu-central-2"}, {Region: "cn-north-1"}, {Region: "us-gov-west-1"},
+		{Region: "us-east-1", BaseEndpoint: new("http://127.0.0.1:1"), UsePathStyle: true},
+		{Region: "us-east-1", BaseEndpoint: new("https://127.0.0.1:443/s3/"), UsePathStyle: true},
+	} {
+		o.Credentials, o.HTTPClient, o.ResponseChecksumValidation = credentials, noNetwork{}, aws.ResponseChecksumValidationWhenRequired
+		client := s3.New(o)
+		for _, bucket := range []string{"plain-name", "name.with.dots"} {
+			for _, key := range []string{"machines/web-1.example/0123abcd", "a b+c=d%2F/é"} {
+				want, err := s3.NewPresignClient(client).PresignGetObject(t.Context(), &s3.GetObjectInput{Bucket: &bucket, Key: &key}, s3.WithPresignExpires(store.URLLife))
+				if err != nil {
+					t.Fatal(err)
+				}
+				parsed, _ := url.Parse(want.URL) // a fault in either shows in the comparison
+				signedAt, _ := time.Parse("20060102T150405Z", parsed.Query().Get("X-Amz-Date"))
+				if got, err := newPresigner(client.Options(), bucket).sign(t.Context(), key, signedAt); err != nil || got != want.URL {
+					t.Errorf("got %s, %v\nwant %s", got, err, want.URL)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,52 @@
+package mem_test
+
+import (
+	"errors"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"kindling/internal/store"
+	"kindling/internal/store/mem"
+	"kindling/internal/store/storetest"
+)
+
+func TestContract(t *testing.T) {
+	storetest.Run(t, func(t *testing.T) storetest.Stores {
+		objects := &mem.Objects{}
+		server := httptest.NewServer(objects)
+		t.Cleanup(server.Close)
+		objects.BaseURL = server.URL
+		ring := mem.NewRing([]byte(`{"format":1,"seed":"` + strings.Repeat("s", 64) + `"}`))
+		return storetest.Stores{Records: &mem.Records{}, Objects: objects, Ring: ring}
+	})
+}
+
+func TestSecrets(t *testing.T) {
+	var secrets store.Secrets = mem.Secrets{"app/key": []byte("value")}
+	if value, err := secrets.Read(t.Context(), "app/key"); err != nil || string(value) != "value" {
+		t.Errorf("read %q: %v", value, err)
+	}
+	if _, err := secrets.Read(t.Context(), "app/other"); !errors.Is(err, store.ErrNotFound) {
+		t.Errorf("read of nothing: %v", err)
+	}
+	if secrets.CheckName("app/key") != nil || secrets.CheckName("../key") == nil {
+		t.Error("CheckName must take a relative path and no other")
+	}
+}
+
+func TestExpire(t *testing.T) {
+	var records mem.Records
+	now := time.Now()
+	for name, expires := range map[string]time.Time{"past": now, "future": now.Add(time.Second), "never": {}} {
+		item := store.Item{Kind: "thing", Name: name, Version: 1, Expires: expires}
+		if err := records.Write(t.Context(), item); err != nil {
+			t.Fatal(err)
+		}
+		records.Expire("thing", name, now)
+		if free := records.Write(t.Context(), item) == nil; free != (name == "past") {
+			t.Errorf("%s: dropped is %t", name, free)
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package testkit
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"kindling/api"
+	"kindling/client"
+	"kindling/internal/machine"
+	"kindling/internal/refusal"
+)
+
+// Marker stands for the secret in a config.
+const Marker = "MARKER-hunter2-c0ffee"
+
+// Configs that hold the marker.
+const (
+	Ignition  = `{"ignition":{"version":"3.3.0"},"storage":{"files":[{"path":"/etc/secret","contents":{"source":"data:,` + Marker + `"}}]}}`
+	CloudInit = "#cloud-config\nwrite_files:\n- path: /etc/secret\n  content: " + Marker + "\n"
+)
+
+// Check ends the test on an error.
+func Check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Must is Check for a call with a result: Must(f())(t).
+func Must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		Check(t, err)
+		return value
+	}
+}
+
+// Err drops a call's result.
+func Err[T any](_ T, err error) error { return err }
+
+// Refused ends the test unless err is an answer with the status and reason, whose detail has the words.
+func Refused(t testing.TB, err error, status int, reason refusal.Reason, words ...string) {
+	t.Helper()
+	answer, ok := errors.AsType[*client.Error](err)
+	if !ok || answer.Status != status || client.ReasonOf(err) != reason {
+		t.Fatalf("got %#v, want %d %s", err, status, reason)
+	}
+	Contains(t, answer.Detail, words...)
+}
+
+// Contains fails the test unless text has all the words.
+func Contains(t testing.TB, text string, words ...string) {
+	t.Helper()
+	for _, word := range words {
+		if !strings.Contains(text, word) {
+			t.Errorf("%q is missing from:\n%s", word, text)
+		}
+	}
+}
+
+// Create creates a machine, with the Ignition config unless the request has another.
+func (w *World) Create(name string, req api.CreateMachine) *client.Machine {
+	w.T.Helper()
+	if req.Config == nil {
+		req.Config = []byte(Ignition)
+	}
+	return w.Machine(Must(w.Admin.CreateMachine(w.T.Context(), name, req))(w.T).Pointer)
+}
+
+// Apply applies a fleet, with the Ignition config unless the request has another.
+func (w *World) Apply(name string, req api.ApplyFleet) api.FleetPointer {
+	w.T.Helper()
+	if req.Config == nil {
+		req.Config = []byte(Ignition)
+	}
+	return Must(w.Admin.ApplyFleet(w.T.Context(), name, req))(w.T)
+}
+
+// Machine makes a machine that holds the pointer and never retries by itself.
+func (w *World) Machine(pointer string) *client.Machine {
+	w.T.Helper()
+	m := Must(client.NewMachine([]byte(pointer), 0))(w.T)
+	w.Secret(m.Key)
+	w.T.Cleanup(m.HTTP.CloseIdleConnections)
+	return m
+}
+
+// Boot fetches and checks in.
+func (w *World) Boot(m *client.Machine) api.CheckedIn {
+	w.T.Helper()
+	Check(w.T, m.Fetch(w.T.Context()))
+	return Must(m.CheckIn(w.T.Context()))(w.T)
+}
+
+// Show reads a machine's record.
+func (w *World) Show(name string) api.Machine {
+	w.T.Helper()
+	return Must(w.Admin.Machine(w.T.Context(), name))(w.T)
+}
+
+// Expect ends the test unless the machine is in the state, with exactly these events. It also
+// checks that the bundle is stored or not as purgedAt says.
+func (w *World) Expect(name string, state machine.State, events string) api.Machine {
+	w.T.Helper()
+	m := w.Show(name)
+	var got []string
+	for _, e := range m.Timeline {
+		got = append(got, string(e.Type))
+	}
+	stored := w.Objects(machine.BundlePrefix + name + "/")
+	if m.State != state || strings.Join(got, " ") != events || (m.PurgedAt == nil) != (len(stored) == 1) {
+		w.T.Fatalf("%s is %s after %v with objects %v, want %s after [%s]", name, m.State, got, stored, state, events)
+	}
+	return m
+}
+
+// Sweep does what the schedule does, and returns how many purges are overdue.
+func (w *World) Sweep() int {
+	w.T.Helper()
+	return Must(w.Service().Sweep(w.T.Context()))(w.T).Overdue
+}
+
+// Answer is an HTTP response that has been read.
+type Answer struct {
+	Status int
+	Header http.Header
+	Body   string
+}
+
+// Send makes one bare request, with headers as pairs of name and value.
+func (w *World) Send(method, path, body string, headers ...string) Answer {
+	w.T.Helper()
+	req := Must(http.NewRequestWithContext(w.T.Context(), method, w.Admin.Endpoint+path, strings.NewReader(body)))(w.T)
+	req.Header.Set("Content-Type", "application/json")
+	for i := 0; i < len(headers); i += 2 {
+		req.Header.Set(headers[i], headers[i+1])
+	}
+	resp, err := w.Admin.HTTP.Transport.RoundTrip(req)
+	Check(w.T, err)
+	defer resp.Body.Close()
+	return Answer{resp.StatusCode, resp.Header, string(Must(io.ReadAll(resp.Body))(w.T))}
+}

@@ -1,0 +1,122 @@
+package validate_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"kindling/internal/refusal"
+	"kindling/internal/validate"
+)
+
+const cc = "#cloud-config\n"
+
+var goodCloudInit = []verdict{
+	{"tabs where PyYAML allows them", cc + "a: \"x\ty\" # c\td\nb: |\n  \tx\n  y\tz\n", ""},
+	{"aliases", cc + "a: &a {x: 1}\nb:\n  <<: *a\nc: *a\n", ""},
+	{"document markers", cc + "---\na: 2024-02-29\n...\n", ""},
+	{"tags", cc + "a: !!binary aGk=\nb: !!str 1\nc: !!bool yes\n", ""},
+	{"URL in a flow list", cc + "runcmd:\n - [ls, http://a.example/b]\n", ""},
+	{"escapes", cc + `{"a": "\/b\\'", c: 'd\', e: f\'}`, ""},
+	{"YAML 1.2", cc + "%YAML 1.2\n---\na: 2024-01-01T10:00:00Z\n", ""},
+	{"no settings", cc, "no settings"},
+	{"repeated key", cc + "a: 1\na: 2\n", "line 3 repeats the key of line 2"},
+	{"Jinja", "## template: jinja\n#cloud-config\na: {{ v1.region }}\n", "not validated"},
+	{"archive", "#cloud-config-archive\n- type: text/cloud-config\n  content: 'a: 1'\n- |\n  #!/bin/sh\n  \tls\n", ""},
+	{"mixed line ends", mimeHead + crlf(part("text/cloud-config", cloudConfig)) + part("text/x-shellscript", script) + "--B--", ""},
+	{"unquoted boundary", "Content-Type: multipart/mixed;\n boundary===B==\n\n--==B==\n\n" + script + "--==B==--\n", ""},
+	{"mbox line", "From nobody Thu Jan  1 00:00:00 1970\n" + multipart(part("text/plain", script)), ""},
+	{"no empty line before a known first line", mimeHead + "--B\nContent-Type: text/cloud-config\n" + cloudConfig + "--B--\n", ""},
+	{"open last boundary", mimeHead + part("text/plain", script) + "--B\n", "does not end in --"},
+	{"remark before the parts", mimeHead + "This is MIME.\n" + part("text/plain", script) + "--B--\n", ""},
+	{"nested", multipart(part("multipart/mixed; boundary=C", "--C\n\n"+script+"--C--")), ""},
+	{"one part alone", "MIME-Version: 1.0\nContent-Type: text/cloud-config\n\na: 1\n", ""},
+	{"compressed part", multipart(gzipPart(cloudConfig)), ""},
+	{"encoding without effect", multipart(part("text/plain", script, "Content-Transfer-Encoding: utf-8")), ""},
+	{"unknown type", multipart(part("text/yaml", cloudConfig)), "MIME part 1: cloud-init ignores"},
+	{"most parts", multipart(strings.Repeat(part("text/plain", script), 200)), ""},
+}
+
+var badCloudInit = []verdict{
+	{"syntax", cc + "a: 1\nb: c: d\n", "line 3: the YAML is not valid"},
+	{"indentation", cc + "a: 1\nb: 2\nruncmd:\n  - a\n - b\n", "line 6: the YAML is not valid: did not find expected key"},
+	{"open list", cc + "a: 1\nc: [x, y\nd: 4\n", "line 4: the YAML is not valid: did not find expected ',' or ']', in what begins on line 3"},
+	{"open quote", cc + "a: 1\nb: 'c\nd: 4\n", "in what begins on line 3"},
+	{"no key", cc + "a: 1\n: b\n", "line 1 or a later one: the YAML is not valid"},
+	{"comment on a block's mark", cc + "a: |2-# b\n  c\n", "line 2: the YAML is not valid"},
+	{"binary without padding", cc + "a: !!binary aGk\n", "does not fit"},
+	{"colon before a brace", cc + "a: {b: c:}\n", "line 2: cloud-init takes a value that ends in a colon"},
+	{"tab as indentation", cc + "a:\n\t- b\n", "line 3"},
+	{"tab after a colon", cc + "a:\tb\n", "line 2: cloud-init allows a tab only"},
+	{"tab at a line's end", cc + "a: b\t\n", "line 2: cloud-init allows a tab only"},
+	{"tab after quotes", cc + "a: 'b'\t\n", "line 2 has a tab"},
+	{"no-break space", cc + "a:\n\u00a0\u00a0b: c\n", "line 3: a key holds a no-break"},
+	{"control character", cc + "a: \x1b\n", "line 2: "},
+	{"list", cc + "- a\n", "must be a mapping"},
+	{"two documents", cc + "a: 1\n---\nb: 2\n", "line 3: a second YAML document"},
+	{"empty first document", cc + "---\n---\nb: 2\n", "a second YAML document"},
+	{"tag", cc + "a: !Ref b\n", "line 2: cloud-init does not know this YAML tag"},
+	{"wrong tag", cc + "a: !!int b\n", "does not fit"},
+	{"tag of another kind", cc + "a: !!map b\n", "does not fit"},
+	{"escaped apostrophe", cc + `a: "it\'s"`, "line 2: the YAML is not valid: found unknown escape"},
+	{"time", cc + "a: 2024-01-01 25:00:00\n", "for a date"},
+	{"no-break space after a key", cc + "a:\u00a0b\nc: d\n", "line 2 has a no-break space"},
+	{"placeholder", cc + "a: {{ b }}\n", "placeholder"},
+	{"equals sign", cc + "runcmd:\n - [test, a, =, b]\n", "line 3: cloud-init takes this value for a YAML operator"},
+	{"date", cc + "a: 2025-02-30\n", "for a date"},
+	{"repeated anchor", cc + "a: &x 1\nb: &x 2\n", "line 3: cloud-init needs each &anchor"},
+	{"unknown anchor", cc + "a: 1\nb: *x\n", "line 3: "},
+	{"merge of text", cc + "a:\n  <<: b\n", "merges only"},
+	{"archive entry", "#cloud-config-archive\n- content: 'a: b: c'\n", "archive entry 1: "},
+	{"CRLF after line 1", "#!/bin/sh\nls\r\n", "line 2 ends in CRLF"},
+	{"CRLF that is not converted", multipart(part("text/x-shellscript-per-boot", crlf(script))), "does not convert"},
+	{"script without #!", multipart(part("text/x-shellscript", "ls")), "must begin with #!"},
+	{"NodeConfig", multipart(part("text/plain", script), part("application/node.eks.aws", "kind: NodeConfig")), "MIME part 2: EKS's nodeadm"},
+	{"cut-off MIME", mimeHead + part("text/plain", script), "cut off"},
+	{"other boundary", mimeHead + "--C\n\n" + script + "--C--\n", "has no part"},
+	{"no boundary", "Content-Type: multipart/mixed\n\n", "needs a boundary"},
+	{"part after the end", multipart(part("text/plain", script)) + part("text/plain", script), "after the last MIME boundary"},
+	{"part before the start", mimeHead + cloudConfig + part("text/plain", script) + "--B--\n", "line 4: cloud-init would drop"},
+	{"broken header", multipart(part("text/plain", script, "Name value")), "line 6: the MIME headers are broken"},
+	{"bad base64", multipart(part("text/plain", "!", "Content-Transfer-Encoding: base64")), "encode it again"},
+	{"space after base64", multipart(part("text/plain", b64(script), "Content-Transfer-Encoding: base64 ")), "encode it again"},
+	{"mark in a part", multipart(part("text/plain", "\ufeff"+script)), "byte-order mark"},
+	{"bad YAML in a part", multipart(gzipPart(cc + "- a")), "MIME part 1: line 2"},
+	{"compressed non-ASCII", multipart(gzipPart(script + "é€")), "uncompressed"},
+	{"one filename twice", multipart(strings.Repeat(part("text/x-shellscript", script, `Content-Disposition: attachment; filename="a"`), 2)), "filename of part 1"},
+}
+
+func TestGoodCloudInit(t *testing.T) { accepts(t, goodCloudInit) }
+func TestBadCloudInit(t *testing.T)  { refuses(t, refusal.InvalidConfig, badCloudInit) }
+
+func TestCloudInitLimits(t *testing.T) {
+	laughs, nested := cc+"a0: &a0 x\n", "\n"+script
+	for i := range 30 {
+		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+	}
+	for i := range 6 {
+		nested = fmt.Sprintf("Content-Type: multipart/mixed; boundary=n%d\n\n--n%[1]d\n%s\n--n%[1]d--\n", i, nested)
+	}
+	refuses(t, refusal.InvalidConfig, []verdict{
+		{"aliases", laughs, "counting what aliases stand for"},
+		{"alias of itself", cc + "a: &a [*a]\n", "over the limit"},
+		{"depth", cc + "a: " + strings.Repeat("[", 101) + strings.Repeat("]", 101), "100 levels"},
+		{"values", cc + "a: [" + strings.Repeat("a,", 2_000_000) + "]", "separators"},
+		{"parts", multipart(strings.Repeat(part("text/plain", script), 201)), "more than 200 parts"},
+		{"MIME depth", nested, "at most 5 deep"},
+		{"compressed parts", multipart(strings.Repeat(gzipPart(script+strings.Repeat("#", 3<<20)), 2)), "MIME part 2: decompressed"},
+	})
+}
+
+func TestRepairsTouchNothingElse(t *testing.T) {
+	other, text := part("text/plain", cloudConfig, "x-odd:  kept"), script+"echo é€\n"
+	for input, want := range map[string]string{
+		"\n " + script: script,
+		multipart(other, part("text/plain", text, "Content-Transfer-Encoding: 8bit"), other): multipart(
+			other, part("text/plain", b64(text), "Content-Transfer-Encoding: base64"), other),
+	} {
+		if got, err := validate.Check([]byte(input), ""); err != nil || string(got.Data) != want || len(got.Warnings) != 1 {
+			t.Errorf("got %q, %q, %v; want %q and one warning", got.Data, got.Warnings, err, want)
+		}
+	}
+}

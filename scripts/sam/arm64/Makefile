@@ -1,0 +1,2 @@
+override GOARCH = arm64
+include scripts/sam/build.mk

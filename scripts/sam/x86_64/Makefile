@@ -1,0 +1,2 @@
+override GOARCH = amd64
+include scripts/sam/build.mk

@@ -1,0 +1,130 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"net/http"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"kindling/internal/machine"
+	"kindling/internal/testkit/awstest"
+)
+
+// agentRun is a machine that Ignition has provisioned, and one shell to run its agent in.
+type agentRun struct {
+	*stack
+	host   *host
+	shell  string
+	output string
+}
+
+func (a *agentRun) agent(args string) result {
+	a.t.Helper()
+	r := a.host.sh(a.shell + " /etc/kindling/agent " + args)
+	a.output += r.output()
+	return r
+}
+
+// silently runs the agent, which must succeed without a request.
+func (a *agentRun) silently(args string) {
+	a.t.Helper()
+	before := a.gateway.requests.Load()
+	a.agent(args).exits(a.t, 0)
+	equal(a.t, "requests of agent "+args, a.gateway.requests.Load()-before, 0)
+}
+
+// outlasts has the agent give up on an answer that is not Kindling's, and finish later.
+func outlasts(answer interceptor) func(*testing.T, *agentRun) {
+	return func(t *testing.T, a *agentRun) {
+		a.gateway.intercept(answer)
+		a.agent("checkin --hold 2").exits(t, 75)
+		a.gateway.intercept(nil)
+		a.expect("node", machine.Booting)
+		a.agent("finish").exits(t, 0)
+		a.expectPurged("node", machine.Registered)
+	}
+}
+
+var agentCases = map[string]func(*testing.T, *agentRun){
+	"checks in once": func(t *testing.T, a *agentRun) {
+		out := a.agent("checkin").exits(t, 0).output()
+		contains(t, "the output", out, "fingerprint "+a.expectPurged("node", machine.Registered).KeyFingerprint)
+		equal(t, "the check-in secret is still there", a.host.has("/etc/kindling/checkin-secret"), false)
+		a.silently("checkin")
+		a.silently("finish")
+	},
+	"repeats after a lost reply": func(t *testing.T, a *agentRun) {
+		before := a.gateway.requests.Load()
+		a.gateway.intercept(once(dropReply))
+		a.agent("checkin").exits(t, 0)
+		equal(t, "requests", a.gateway.requests.Load()-before, 2)
+		m := a.expectPurged("node", machine.Registered)
+		equal(t, "check-ins", countEvents(m, machine.EventCheckedIn), 1)
+		equal(t, "conflicts", countEvents(m, machine.EventConflict), 0)
+	},
+	"keeps its key over a reboot": func(t *testing.T, a *agentRun) {
+		a.gateway.intercept(dropReply)
+		a.agent("checkin --hold 2").exits(t, 75)
+		a.gateway.intercept(nil)
+		a.agent("checkin").exits(t, 0)
+		equal(t, "conflicts", countEvents(a.expectPurged("node", machine.Registered), machine.EventConflict), 0)
+	},
+	"stops at a refusal": func(t *testing.T, a *agentRun) {
+		a.kindling("machine", "revoke", "node").exits(t, 0)
+		contains(t, "the output", a.agent("checkin").exits(t, 1).output(), "revoked")
+		a.silently("finish")
+	},
+	"loses to an earlier machine": func(t *testing.T, a *agentRun) {
+		a.kindling("fetch", tempFile(t, a.create("node", ignitionConfig("3.3.0"))), "--checkin").exits(t, 0)
+		contains(t, "the output", a.agent("checkin").exits(t, 1).output(), "409")
+		equal(t, "conflicts", countEvents(a.expect("node", machine.Registered), machine.EventConflict), 1)
+	},
+	"outlasts an outage":     outlasts(answerWith(http.StatusServiceUnavailable, `{"message":"Service Unavailable"}`)),
+	"doubts a proxy's page":  outlasts(answerWith(http.StatusOK, "<html>Please sign in</html>\n")),
+	"doubts a proxy's block": outlasts(answerWith(http.StatusForbidden, "<html>Blocked</html>\n")),
+}
+
+func TestAgent(t *testing.T) {
+	t.Parallel()
+	// Where sh is bash, it runs in POSIX mode.
+	for name, shell := range map[string]string{"dash": "dash", "bash": "bash --posix"} {
+		for title, test := range agentCases {
+			t.Run(name+"/"+title, func(t *testing.T) {
+				t.Parallel()
+				s := newStack(t)
+				a := &agentRun{stack: s, host: s.ignited("node"), shell: shell}
+				a.host.spyOn("curl")
+				test(t, a)
+
+				keys, _ := filepath.Glob(a.host.root + "/etc/kindling/state/*/key")
+				equal(t, "machine keys", len(keys), 1)
+				key := strings.TrimSpace(readFile(t, keys[0]))
+				noSecrets(t, "curl's arguments and environment", a.host.read("/spied"), key)
+				noSecrets(t, "the agent's output", a.output, key)
+				noSecrets(t, "the table and the log", s.dump()+s.functions["register"].log(), key)
+				left, _ := filepath.Glob(a.host.root + "/run/kindling.*")
+				equal(t, "work folders left", len(left), 0)
+			})
+		}
+	}
+}
+
+func TestTheAgentOutlivesItsSigningKey(t *testing.T) {
+	t.Parallel()
+	// An old key: for a minute after a key was made, not knowing it is a 503.
+	s := startServe(t, filepath.Dir(writeFile(t, t.TempDir()+"/keyring.json", awstest.Ring, 0o600)))
+	joined, late := newHost(t), newHost(t)
+	joined.ignite(s.create("joined", ignitionConfig("3.3.0"))).exits(t, 0)
+	late.ignite(s.create("late", ignitionConfig("3.3.0"))).exits(t, 0)
+	s.kindling("machine", "revoke", "late").exits(t, 0)
+	// The service stores the check-in, and the agent is left as if it had not heard so.
+	joined.sh("cd /etc/kindling && cp checkin-secret kept && sh agent checkin && mv kept checkin-secret && rm state/*/checked-in").exits(t, 0)
+	s.kindling("key", "rotate").exits(t, 0)
+	s.kindling("key", "retire", s.expect("joined", machine.Registered).KeyID).exits(t, 0)
+
+	for h, code := range map[*host]int{joined: 0, late: 1} {
+		contains(t, "the output", h.sh("sh /etc/kindling/agent checkin").exits(t, code).output(), "401")
+	}
+}

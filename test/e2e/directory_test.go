@@ -1,0 +1,198 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"unicode"
+
+	"kindling/api"
+	"kindling/internal/machine"
+	"kindling/internal/service"
+)
+
+const caFingerprint = "sha256:1f0c5a7e9b3d1f0c5a7e9b3d1f0c5a7e9b3d1f0c5a7e9b3d1f0c5a7e9b3d1f0c"
+
+// interfaces is what `ip -o addr` prints for host N. Only the first two can be reached by others.
+const interfaces = `cat <<'END'
+2: eth0    inet 192.0.2.N/24 brd 192.0.2.255 scope global dynamic eth0\       valid_lft 3000sec preferred_lft 3000sec
+2: eth0    inet6 2001:db8::N/64 scope global \       valid_lft forever preferred_lft forever
+2: eth0    inet6 2001:db8::ffff/64 scope global temporary dynamic \       valid_lft 600sec preferred_lft 600sec
+3: docker0    inet 172.17.0.1/16 brd 172.17.255.255 scope global docker0\       valid_lft forever preferred_lft forever
+END`
+
+// member provisions host n of the cluster prod, and returns it with its SSH host key.
+func (o operator) member(n int, flags ...string) (h *host, hostKey string) {
+	o.t.Helper()
+	h = o.ignited(fmt.Sprint("node-", n), append(flags, "--cluster", "prod")...)
+	h.install("ip", strings.NewReplacer(".N/", fmt.Sprintf(".%d/", n), ":N/", fmt.Sprintf(":%d/", n)).Replace(interfaces))
+	hostKey = "ssh-ed25519 " + base64.StdEncoding.EncodeToString([]byte("\x00\x00\x00\x0bssh-ed25519\x00\x00\x00\x20"+(rand.Text() + rand.Text())[:32]))
+	h.write("/etc/ssh/ssh_host_ed25519_key.pub", hostKey+" root@host\n")
+	return h, hostKey
+}
+
+// expectSameDirectory compares the agent's three formats with the CLI's, and returns them all.
+func (o operator) expectSameDirectory(h *host) (d api.Directory, printed string) {
+	o.t.Helper()
+	for _, format := range []string{"json", "hosts", "known_hosts"} {
+		got, want := h.agent("directory --format "+format).exits(o.t, 0).stdout, o.kindling("directory", "prod", "--format", format).exits(o.t, 0).stdout
+		printed += got + want
+		if format != "json" {
+			equal(o.t, "the agent's "+format, got, want)
+			equal(o.t, "the file "+format, h.read("/etc/kindling/"+format), want)
+			continue
+		}
+		var agents, operators any
+		check(o.t, json.Unmarshal([]byte(got), &agents))
+		check(o.t, json.Unmarshal([]byte(want), &operators))
+		if !reflect.DeepEqual(agents, operators) {
+			o.t.Fatalf("the agent's JSON is\n%s\nand the CLI's\n%s", got, want)
+		}
+		check(o.t, json.Unmarshal([]byte(got), &d))
+	}
+	return d, printed
+}
+
+func TestThreeMachinesFindEachOtherInTheDirectory(t *testing.T) {
+	t.Parallel()
+	s := newStack(t)
+	s.kindling("cluster", "set", "prod", "--ca-fingerprint", caFingerprint).exits(t, 0)
+	s.ignited("outsider", "--cluster", "other").startUnit(checkinUnit).exits(t, 0)
+	waiting, _ := s.member(4, "--approve")
+	waiting.startUnit(checkinUnit).exits(t, 0)
+	contains(t, "the answer before the approval", waiting.agent("directory").exits(t, 1).output(), "403")
+
+	var nodes []*host
+	var hosts, knownHosts string
+	for n := 1; n <= 3; n++ {
+		h, hostKey := s.member(n)
+		h.startUnit(checkinUnit).exits(t, 0)
+		nodes = append(nodes, h)
+		hosts += fmt.Sprintf("192.0.2.%d node-%[1]d\n2001:db8::%[1]d node-%[1]d\n", n)
+		knownHosts += fmt.Sprintf("node-%d %s\n", n, hostKey)
+		equal(t, "hosts when the check-in ends", h.read("/etc/kindling/hosts"), hosts)
+		equal(t, "known_hosts when the check-in ends", h.read("/etc/kindling/known_hosts"), knownHosts)
+		equal(t, "the CA fingerprint", h.read("/etc/kindling/ca-fingerprint"), caFingerprint+"\n")
+	}
+	nodes[1].install("sh", `exec bash --posix "$@"`)
+	for _, h := range nodes {
+		s.expectSameDirectory(h)
+		equal(t, "hosts in the end", h.read("/etc/kindling/hosts"), hosts)
+	}
+
+	s.kindling("machine", "approve", "node-4").exits(t, 0)
+	s.kindling("machine", "revoke", "node-1").exits(t, 0)
+	waiting.startUnit("kindling-finish.service").exits(t, 0)
+	_, rest, _ := strings.Cut(hosts, "::1 node-1\n")
+	equal(t, "hosts after an approval and a revocation", waiting.read("/etc/kindling/hosts"), rest+"192.0.2.4 node-4\n2001:db8::4 node-4\n")
+	contains(t, "the answer to a revoked machine", nodes[0].agent("directory").exits(t, 1).output(), "410")
+}
+
+func TestTheAgentReadsEveryPageOfTheDirectory(t *testing.T) {
+	t.Parallel()
+	cli := startServe(t, t.TempDir()).operator
+	pointer := tempFile(t, cli.apply(ignitionConfig("3.3.0"), "--cluster", "prod"))
+	run(t, program(nil, "sh", "-c", `seq "$1" | xargs -P 4 -I N "$2" fetch "$3" --checkin`, "sh", fmt.Sprint(service.MaxPage), binDir+"/kindling", pointer)).exits(t, 0)
+	h, _ := cli.member(1)
+	h.startUnit(checkinUnit).exits(t, 0)
+	d, _ := cli.expectSameDirectory(h)
+	equal(t, "members", len(d.Members), service.MaxPage+1)
+}
+
+func TestStatusStandsUntilItIsChanged(t *testing.T) {
+	t.Parallel()
+	s := newStack(t)
+	h, hostKey := s.member(1)
+	h.write("/etc/os-release", "ID=debian\nPRETTY_NAME=\"Debian GNU/Linux 12\"\n")
+	h.agent("status").exits(t, 1)
+	const timer = "kindling-status.service"
+	expect := func(addresses, failed string) {
+		t.Helper()
+		r := s.only().Reported
+		equal(t, "the addresses", strings.Join(r.Addresses, " "), addresses)
+		equal(t, "the failure", r.Failed, failed)
+	}
+	h.sh("hostname web.example && sh /etc/kindling/agent checkin").exits(t, 0)
+	r := s.only().Reported
+	equal(t, "the report", r.Hostname+", "+r.OS+", "+r.SSHHostKey, "web.example, Debian GNU/Linux 12, "+hostKey)
+	expect("192.0.2.1 2001:db8::1", "")
+
+	h.agent("status --address 198.51.100.7 --address 2001:DB8::7 --failed 'the join failed'").exits(t, 0)
+	contains(t, "the list", s.kindling("machine", "list").exits(t, 0).stdout, "reports failed: the join failed")
+	h.agent("status --address 198.51.100").exits(t, 1)
+	h.agent("status --failed").exits(t, 2)
+	h.write("/etc/os-release", "PRETTY_NAME='Debian 13'\n")
+	h.startUnit(timer).exits(t, 0)
+	equal(t, "the OS after a refresh", s.only().Reported.OS, "Debian 13")
+	expect("198.51.100.7 2001:db8::7", "the join failed")
+	h.agent("status --ok").exits(t, 0)
+	expect("198.51.100.7 2001:db8::7", "")
+	h.agent("status --address auto").exits(t, 0)
+	expect("192.0.2.1 2001:db8::1", "")
+
+	s.kindling("machine", "revoke", "node-1").exits(t, 0)
+	before := s.gateway.requests.Load()
+	h.startUnit(timer).exits(t, 0)
+	h.startUnit(timer).exits(t, 0)
+	equal(t, "requests of two refreshes after a revocation", s.gateway.requests.Load()-before, 1)
+}
+
+func TestOddStatusFieldsAreRefusedOrInert(t *testing.T) {
+	t.Parallel()
+	s := newStack(t)
+	h, hostKey := s.member(1)
+	const odd = "a\"b'c\\ $(touch /ran) \x1b[2J\u009b\u202e\r\n203.0.113.9 node-2"
+	h.write("/odd", odd)
+	h.write("/etc/os-release", "PRETTY_NAME="+odd)
+	h.write("/etc/ssh/ssh_host_ed25519_key.pub", hostKey+" "+odd)
+	h.startUnit(checkinUnit).exits(t, 0)
+	h.agent(`status --address "192.0.2.1$(cat /odd)"`).exits(t, 1)
+	h.agent(`status --failed "$(cat /odd)"`).exits(t, 0)
+	reported := s.only().Reported.Status
+	equal(t, "the failure", reported.Failed, `a"b'c\ $(touch /ran) ?[2J?????? 203.0.113.9 node-2`)
+
+	// A machine need not use the agent.
+	keys, _ := filepath.Glob(h.root + "/etc/kindling/state/*/key")
+	put := func(name string, status machine.Status) int {
+		body, err := json.Marshal(status)
+		check(t, err)
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodPut, s.gateway.url+"/v1/status", strings.NewReader(string(body)))
+		check(t, err)
+		req.Header.Set("Authorization", "Bearer "+name+"/"+readFile(t, keys[0]))
+		resp, err := http.DefaultClient.Do(req)
+		check(t, err)
+		check(t, resp.Body.Close())
+		return resp.StatusCode
+	}
+	equal(t, "the answer to the same status", put("node-1", reported), http.StatusOK)
+	for _, text := range []string{"\n203.0.113.9 node-2", "\x1b[2J", "\u009b2J", "\u202e", `"`} {
+		refused := []machine.Status{{Hostname: "a" + text}, {Addresses: []string{"192.0.2.1" + text}}, {Addresses: []string{"fe80::1%" + text}}, {SSHHostKey: hostKey + text}}
+		if text != `"` {
+			refused = append(refused, machine.Status{OS: text}, machine.Status{Failed: text})
+		}
+		for _, status := range refused {
+			equal(t, fmt.Sprintf("the answer to %q", status), put("node-1", status), http.StatusBadRequest)
+		}
+	}
+	other, _ := s.member(2)
+	other.startUnit(checkinUnit).exits(t, 0)
+	equal(t, "the answer to a status for another machine", put("node-2", reported), http.StatusUnauthorized)
+
+	_, printed := s.expectSameDirectory(other)
+	equal(t, "the directory has the forged line", strings.Contains(printed, "203.0.113.9"), false)
+	for _, command := range []string{"list", "list --json", "show node-1", "show node-1 --json", "receipt node-1", "receipt node-1 --json"} {
+		printed += s.kindling(strings.Fields("machine "+command)...).exits(t, 0).output()
+	}
+	contains(t, "the outputs", printed, reported.Failed)
+	equal(t, "an output has a control character", strings.ContainsFunc(printed, func(c rune) bool { return c != '\n' && !unicode.IsPrint(c) }), false)
+	equal(t, "an output has the forged line", strings.Contains(printed, "\n203.0.113.9"), false)
+	equal(t, "a field was run", h.has("/ran") || other.has("/ran"), false)
+}

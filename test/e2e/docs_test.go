@@ -1,0 +1,135 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"kindling/internal/machine"
+)
+
+var shellBlock = regexp.MustCompile("(?s)\n```sh\n(.*?)```")
+
+// reader follows a page in an empty folder, with the real CLI. What would reach AWS or build the
+// project is a stand-in that succeeds; the SAM tests and CI run those for real.
+type reader struct {
+	t   *testing.T
+	dir string
+	env []string
+}
+
+func newReader(t *testing.T, o operator) reader {
+	r := reader{t: t, dir: t.TempDir()}
+	for name, script := range map[string]string{
+		"sam": "", "make": "", "go": "", "butane": "cat node.ign",
+		"aws": `[ "$1" != ec2 ] || { cp user-data launching && mv launching launched; }`,
+	} {
+		writeFile(t, r.dir+"/bin/"+name, "#!/bin/sh\n"+script+"\n", 0o755)
+	}
+	// The pages call the stack kindling, and this one has a name of its own.
+	writeFile(t, r.dir+"/bin/kindling", `#!/bin/bash
+args=()
+for arg; do
+	[[ ${last-} != --stack ]] || arg=$STACK
+	args+=("${arg/=kindling\/kindling\//=kindling/$STACK/}") last=$arg
+done
+KINDLING_STACK=${KINDLING_STACK:+$STACK} exec `+binDir+`/kindling "${args[@]}"
+`, 0o755)
+	for _, name := range []string{"node.ign", "config.ign", "controlplane.yaml"} {
+		writeFile(t, r.dir+"/"+name, ignitionConfig("3.3.0"), 0o600)
+	}
+	writeFile(t, r.dir+"/web.yaml", "#cloud-config\n{}\n", 0o600)
+	r.env = append(o.env, "PATH="+r.dir+"/bin:/usr/bin:/bin")
+	return r
+}
+
+// script joins a page's shell blocks, but for those that hold one of the words.
+func (r reader) script(page string, except ...string) string {
+	var blocks []string
+next:
+	for _, block := range shellBlock.FindAllStringSubmatch(readFile(r.t, filepath.Join("../..", page)), -1) {
+		for _, word := range except {
+			if strings.Contains(block[1], word) {
+				continue next
+			}
+		}
+		blocks = append(blocks, block[1])
+	}
+	equal(r.t, page+" has commands", len(blocks) > 0, true)
+	return strings.Join(blocks, "")
+}
+
+func (r reader) run(script string) result {
+	cmd := program(r.env, "bash", "-euxo", "pipefail", "-c", script)
+	cmd.Dir, cmd.Stdin = r.dir, strings.NewReader("y\n")
+	return run(r.t, cmd)
+}
+
+func stackReader(t *testing.T) (*stack, reader) {
+	s := newStack(t)
+	r := newReader(t, s.operator)
+	r.env = append(r.env, "STACK="+s.name)
+	return s, r
+}
+
+func TestTheReadmeTakesAReaderToABootedInstance(t *testing.T) {
+	t.Parallel()
+	s, r := stackReader(t)
+	// The doctor needs a stack's events and schedule, and has tests of its own.
+	script := strings.Replace(r.script("README.md"), "kindling doctor\n", "", 1)
+	done := make(chan result, 1)
+	go func() {
+		defer close(done)
+		done <- r.run(script)
+	}()
+	for _, err := os.Stat(r.dir + "/launched"); err != nil; _, err = os.Stat(r.dir + "/launched") {
+		select {
+		case ended := <-done:
+			t.Fatalf("no instance was launched:\n%s", ended.output())
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+	h := newHost(t)
+	h.cloudInit(readFile(t, r.dir+"/launched")).exits(t, 0)
+	contains(t, "the receipt", (<-done).exits(t, 0).stdout, "absent, in every version")
+	equal(t, "the secret", h.read("/etc/secret"), "hunter2")
+	s.expectPurged("web-1", machine.Registered)
+}
+
+func TestTheManualsCommandsRunOnAStack(t *testing.T) {
+	t.Parallel()
+	for page, except := range map[string][]string{
+		"docs/fleets.md": nil, "docs/identity.md": nil, "docs/directory.md": nil, "docs/operating.md": nil, "docs/runbook.md": nil,
+		"docs/deploying.md": {"kindling doctor", "kindling serve"}, "infra/README.md": nil,
+	} {
+		t.Run(page, func(t *testing.T) {
+			t.Parallel()
+			s, r := stackReader(t)
+			if page == "docs/runbook.md" {
+				s.create("web-1", ignitionConfig("3.3.0"))
+			}
+			r.run(r.script(page, except...)).exits(t, 0)
+		})
+	}
+}
+
+func TestTheManualsCommandsRunOnServe(t *testing.T) {
+	t.Parallel()
+	s := startServe(t, t.TempDir())
+	r := newReader(t, s.operator)
+	r.run("openssl req -x509 -newkey ed25519 -nodes -subj /CN=ca -keyout ca.key -out ca.pem").exits(t, 0)
+	r.run(r.script("docs/api.md")).exits(t, 0)
+	s.expect("web-2", machine.Pending)
+
+	r.run(r.script("docs/booting.md", "$TOKEN")).exits(t, 0)
+	r.run(`url=$(kindling machine create talos-1 --config controlplane.yaml --format raw --window 10m)
+curl --fail --location "$url"
+ENDPOINT=$KINDLING_ENDPOINT TOKEN=${url#*token=}
+`+r.script("docs/booting.md", "kindling")).exits(t, 0)
+	s.expect("talos-1", machine.Registered)
+}

@@ -1,0 +1,50 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"net/http"
+	"testing"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"kindling/api"
+	"kindling/internal/machine"
+	"kindling/internal/provisioner"
+)
+
+// The samples go straight to the functions, as under `sam local invoke`.
+func TestTheSampleEventsTakeAMachineThroughItsLife(t *testing.T) {
+	t.Parallel()
+	s := newStack(t)
+	send := func(function, sample string, status int, replacements ...string) (answer events.APIGatewayV2HTTPResponse) {
+		t.Helper()
+		check(t, json.Unmarshal([]byte(s.invokeSample(function, sample, replacements...)), &answer))
+		equal(t, "the status of "+sample, answer.StatusCode, status)
+		return answer
+	}
+	var created api.CreatedMachine
+	check(t, json.Unmarshal([]byte(send("admin", "machine-create.json", http.StatusCreated).Body), &created))
+	pointer, err := provisioner.ParsePointer([]byte(created.Pointer))
+	check(t, err)
+
+	location := send("register", "boot.json", http.StatusFound, "BOOT_TOKEN", pointer.Token).Headers["Location"]
+	_, body := expectGet(t, "the bundle", location, http.StatusOK)
+	contents, err := provisioner.Open(provisioner.Ignition, []byte(body))
+	check(t, err)
+	send("register", "checkin.json", http.StatusOK, "CHECKIN_SECRET", contents.Secret())
+	s.expectPurged("web-1", machine.Registered)
+	send("register", "checkin-aws.json", http.StatusOK, "CHECKIN_SECRET", contents.Secret())
+	send("register", "attestation-key.json", http.StatusOK, "CHECKIN_SECRET", contents.Secret())
+	send("register", "status.json", http.StatusOK)
+	contains(t, "the directory", send("register", "directory.json", http.StatusOK).Body, "192.0.2.10")
+	for _, sample := range []string{"cluster-set.json", "cluster-directory.json", "machine-release.json"} {
+		send("admin", sample, http.StatusOK)
+	}
+
+	for _, sample := range []string{"machine-show.json", "machine-list.json", "machine-revoke.json", "machine-delete.json"} {
+		contains(t, "the answer to "+sample, send("admin", sample, http.StatusOK).Body, created.Machine.ID)
+	}
+	send("admin", "machine-show.json", http.StatusNotFound)
+}

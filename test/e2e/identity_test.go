@@ -1,0 +1,234 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"kindling/api"
+	"kindling/internal/machine"
+)
+
+// onCheckins applies an interceptor to check-ins alone, and counts those that have ended.
+func (s *stack) onCheckins(i interceptor) *atomic.Int64 {
+	var count atomic.Int64
+	s.gateway.intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if !strings.HasPrefix(r.URL.Path, "/v1/checkin") {
+			next.ServeHTTP(w, r)
+			return
+		}
+		defer count.Add(1)
+		i(w, r, next)
+	})
+	return &count
+}
+
+func passOn(w http.ResponseWriter, r *http.Request, next http.Handler) { next.ServeHTTP(w, r) }
+
+// only returns the one machine that the flags of `machine list` select.
+func (o operator) only(flags ...string) api.Machine {
+	o.t.Helper()
+	var all []api.Machine
+	o.json(&all, append([]string{"machine", "list"}, flags...)...)
+	equal(o.t, fmt.Sprint("machines for ", flags), len(all), 1)
+	return all[0]
+}
+
+func TestSecretFilesLandAfterALostReply(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name, config string
+		fleet        bool
+	}{
+		{"Ignition", ignitionConfig("3.3.0"), false},
+		{"Ignition fleet", ignitionConfig("3.3.0"), true},
+		{"cloud-init", "#cloud-config\nruncmd: [test -s /etc/text]\n", false},
+		{"cloud-init fleet", "#cloud-config\nruncmd: [test -s /etc/text]\n", true},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			s := newStack(t)
+			h := s.launch(nodeRole, sampleInstance)
+			var pointer string
+			if c.fleet {
+				pointer = s.apply(c.config, s.secretFileFlags()...)
+			} else {
+				pointer = s.create("node", c.config, s.secretFileFlags()...)
+			}
+			checkins := s.onCheckins(once(dropReply))
+			noSecrets(t, "the output", h.provision(pointer).exits(t, 0).output(), h.credentials.Load().SecretAccessKey)
+			equal(t, "check-ins", checkins.Load(), 2)
+			h.expectSecretFiles()
+			m := s.expectPurged(s.only("--instance-id", sampleInstance).Name, machine.Registered)
+			equal(t, "the files", m.SecretFiles.State, machine.FilesDelivered)
+			equal(t, "conflicts", countEvents(m, machine.EventConflict), 0)
+		})
+	}
+}
+
+// Only here can a file be empty: Secrets Manager has no empty values.
+func TestSecretFilesComeFromAFolderUnderServe(t *testing.T) {
+	t.Parallel()
+	data := t.TempDir()
+	cli := startServe(t, data).operator
+	writeFile(t, data+"/secrets/binary", secretFiles[binaryPath], 0o600)
+	writeFile(t, data+"/secrets/empty", "", 0o600)
+	h := cli.ignited("node", "--secret-file", binaryPath+"=binary", "--secret-file", "/etc/empty=empty")
+	h.install("curl", `/usr/bin/curl "$@" && [ -e /lost ] || { : >/lost; exit 56; }`) // loses the first reply
+	h.sh("bash --posix /etc/kindling/agent checkin").exits(t, 0)
+	h.expectSecretFile(binaryPath, secretFiles[binaryPath])
+	h.expectSecretFile("/etc/empty", "")
+	equal(t, "the files", cli.expect("node", machine.Registered).SecretFiles.State, machine.FilesDelivered)
+}
+
+func TestOwedSecretFilesOutlastTheHold(t *testing.T) {
+	t.Parallel()
+	// held runs the agent until its third try, which comes long after the hold.
+	held := func(s *stack, h *instance, pointer string) (wait func() result) {
+		h.ignite(pointer).exits(s.t, 0)
+		checkins := s.onCheckins(passOn)
+		wait = h.begin("sh /etc/kindling/agent checkin --hold 1")
+		eventually(s.t, "three check-ins", func() bool { return checkins.Load() >= 3 })
+		h.expectNoSecretFiles()
+		return wait
+	}
+	t.Run("until the secret exists", func(t *testing.T) {
+		t.Parallel()
+		s := newStack(t)
+		h := s.launch(nodeRole, sampleInstance)
+		wait := held(s, h, s.create("node", ignitionConfig("3.3.0"), s.secretFlag(binaryPath, "binary")))
+		contains(t, "the timeline", s.kindling("machine", "show", "node").exits(t, 0).stdout, "/binary does not exist")
+		s.createBinarySecret()
+		wait().exits(t, 0)
+		equal(t, "the file", h.read(binaryPath), secretFiles[binaryPath])
+		equal(t, "requests for metadata with no role required", h.requests.Load(), 0)
+	})
+	t.Run("until the approval", func(t *testing.T) {
+		t.Parallel()
+		s := newStack(t)
+		h := s.launch(nodeRole, sampleInstance)
+		wait := held(s, h, s.apply(ignitionConfig("3.3.0"), append(s.secretFileFlags(), "--approve", "--cluster", "prod")...))
+		m := s.expectPurged(s.only().Name, machine.Unapproved)
+		s.kindling("machine", "approve", m.Name).exits(t, 0)
+		contains(t, "the output", wait().exits(t, 0).output(), "unapproved; key fingerprint "+m.KeyFingerprint)
+		h.expectSecretFiles()
+		contains(t, "the directory", h.read("/etc/kindling/directory.json"), m.Name)
+		equal(t, "the files", s.only().SecretFiles.State, machine.FilesDelivered)
+	})
+	t.Run("until the signature is right", func(t *testing.T) {
+		t.Parallel()
+		s := newStack(t)
+		h := s.launch(nodeRole, sampleInstance)
+		right := h.credentials.Load()
+		wrong := *right
+		wrong.SecretAccessKey = rand.Text()
+		h.credentials.Store(&wrong)
+		wait := held(s, h, s.create("node", ignitionConfig("3.3.0"), s.secretFileFlags()...))
+		equal(t, "the files", s.expect("node", machine.Booting).SecretFiles.State, machine.FilesOwed)
+		h.credentials.Store(right)
+		contains(t, "the output", wait().exits(t, 0).output(), "node policy")
+		h.expectSecretFiles()
+	})
+}
+
+func TestAnInstanceChecksInOnceUntilItIsReleased(t *testing.T) {
+	t.Parallel()
+	s := newStack(t)
+	pointer := s.apply(ignitionConfig("3.3.0"), s.secretFileFlags()...)
+	node := s.launch(nodeRole, sampleInstance)
+	node.provision(pointer).exits(t, 0)
+	node.expectSecretFiles()
+	name := s.only().Name
+
+	// again has the node's user data and its metadata service, as a pod on the node would.
+	again := func(code int) (*host, string) {
+		h := newHost(t)
+		h.env = node.env
+		return h, h.provision(pointer).exits(t, code).output()
+	}
+	pod, output := again(1)
+	contains(t, "the replay's output", output, "409")
+	pod.expectNoSecretFiles()
+	replay := s.only("--state", "booting")
+	equal(t, "conflicts of the replay", countEvents(replay, machine.EventConflict), 1)
+	equal(t, "the replay's files", replay.SecretFiles.State, machine.FilesOwed)
+	equal(t, "conflicts of the node", countEvents(s.expect(name, machine.Registered), machine.EventConflict), 1)
+	contains(t, "the list", s.kindling("machine", "list").exits(t, 0).stdout, "conflict")
+
+	s.trigger("instance-terminated.json")
+	m := s.only("--instance-id", sampleInstance)
+	equal(t, "the instance's machine", m.Name+" "+string(m.State), name+" terminated")
+	contains(t, "the answer to a terminated machine", node.agent("status").exits(t, 1).output(), "410")
+
+	s.kindling("machine", "delete", name).exits(t, 0)
+	pod, _ = again(1)
+	pod.expectNoSecretFiles()
+	s.kindling("machine", "delete", name, "--release-instance").exits(t, 0)
+	reinstalled, _ := again(0)
+	reinstalled.expectSecretFiles()
+	equal(t, "the new machine", s.only("--instance-id", sampleInstance).State, machine.Registered)
+}
+
+func TestAnUnprovenOrLateCheckinGetsNoFile(t *testing.T) {
+	t.Parallel()
+	s := newStack(t)
+	flags := s.secretFileFlags()
+	boot := func(name, role, id string, more ...string) *instance {
+		h := s.launch(role, id)
+		h.ignite(s.create(name, ignitionConfig("3.3.0"), append(more, flags...)...)).exits(t, 0)
+		return h
+	}
+	late := boot("late", nodeRole, "i-0000000a", "--window", "1s")
+	lapsed := time.After(2100 * time.Millisecond)
+
+	unsigned := boot("unsigned", nodeRole, "i-0000000b")
+	unsigned.write("/etc/kindling/agent.env", unsigned.read("/etc/kindling/agent.env")+"sign_for=\n")
+	for name, h := range map[string]*instance{
+		"unsigned":   unsigned,
+		"other-role": boot("other-role", nodeRole+"s", "i-0000000c"),
+		"a-person":   boot("a-person", nodeRole, "alice"),
+	} {
+		contains(t, "the output of "+name, h.startUnit(checkinUnit).exits(t, 1).output(), "must be signed by an EC2 instance with the role "+nodeRole)
+		h.expectNoSecretFiles()
+		equal(t, "refusals of "+name, countEvents(s.expect(name, machine.Booting), machine.EventCheckinRefused), 1)
+	}
+
+	<-lapsed
+	for range 2 { // the unit fails at every boot
+		contains(t, "the late output", late.startUnit(checkinUnit).exits(t, 1).output(), "withheld: the check-in came after the window")
+	}
+	late.expectNoSecretFiles()
+	equal(t, "the late files", s.expectPurged("late", machine.Registered).SecretFiles.State, machine.FilesWithheld)
+	contains(t, "the timeline", s.kindling("machine", "show", "late").exits(t, 0).stdout, "came after the window")
+}
+
+func TestTheDoctorWarnsOfARoleThatTrustsMoreThanEC2(t *testing.T) {
+	t.Parallel()
+	s := newStack(t)
+	s.setLifecycle(deploy(t).lifecycle()...)
+	s.trigger("schedule.json")
+	trust := func(principal string) *string {
+		return new(`{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{` + principal + `}}]}`)
+	}
+	const ec2, root = `"Service":"ec2.amazonaws.com"`, "arn:aws:iam::" + account + ":root"
+	roles := iam.NewFromConfig(peerConfig(motoURL))
+	made, err := roles.CreateRole(t.Context(), &iam.CreateRoleInput{RoleName: &s.name, Path: new("/nodes/"), AssumeRolePolicyDocument: trust(ec2)})
+	check(t, err)
+	s.apply(ignitionConfig("3.3.0"), "--require-role", *made.Role.Arn)
+	defer s.deliverEvents()()
+	equal(t, "the verdict on EC2 alone", s.doctor(0)["role trust"].Verdict, api.OK)
+
+	_, err = roles.UpdateAssumeRolePolicy(t.Context(), &iam.UpdateAssumeRolePolicyInput{RoleName: &s.name, PolicyDocument: trust(ec2 + `,"AWS":"` + root + `"`)})
+	check(t, err)
+	finding := s.doctor(0)["role trust"]
+	equal(t, "the verdict on more", finding.Verdict, api.Warning)
+	contains(t, "the warning", finding.Detail, "also trusts "+root)
+}

@@ -1,0 +1,230 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	s3types "github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"kindling/api"
+	"kindling/internal/machine"
+)
+
+// operatorsDay is everything that is done to a stack, in order. A role may hold only the rights
+// that these steps need, so a feature that needs a new right adds a step, before the drain.
+var operatorsDay = []func(*stack){
+	bootAndProveThePurge,
+	expireAndPrune,
+	passTheDoctor,
+	rotateAndRetire,
+	bootAFleetAndDeleteIt,
+	joinAClusterAndTerminate,
+	drainEverything,
+}
+
+func TestAnOperatorsDayNeedsEveryRightOfEveryRole(t *testing.T) {
+	t.Parallel()
+	plain, versioned := newStack(t), newStack(t)
+	versioned.keepVersions()
+	stacks := []*stack{plain, versioned}
+	for _, s := range stacks {
+		s.setLifecycle(deploy(t).lifecycle()...)
+		for _, step := range operatorsDay {
+			step(s)
+		}
+	}
+	expectNoSpareRights(t, stacks)
+}
+
+func bootAndProveThePurge(s *stack) {
+	pointer := tempFile(s.t, s.create("node", ignitionConfig("3.3.0")))
+	var receipt api.Receipt
+	s.json(&receipt, "machine", "receipt", "node")
+	equal(s.t, "the object is absent before the boot", receipt.ObjectAbsent, false)
+	s.kindling("fetch", pointer, "--checkin").exits(s.t, 0)
+	s.expectPurged("node", machine.Registered)
+	s.json(&receipt, "machine", "receipt", "node")
+	equal(s.t, "the object is absent after the check-in", receipt.ObjectAbsent, true)
+	equal(s.t, "the creator", receipt.Machine.CreatedBy, operatorARN)
+}
+
+func expireAndPrune(s *stack) {
+	s.create("forgotten", ignitionConfig("3.3.0"), "--ttl", brief.String())
+	time.Sleep(brief)
+	contains(s.t, "the sweep", s.trigger("schedule.json"), `"overdue":0`)
+	contains(s.t, "the dry run", s.kindling("machine", "prune", "--dry-run").exits(s.t, 0).stdout, "forgotten")
+	s.kindling("machine", "prune").exits(s.t, 1) // nobody answers its question
+	s.expectPurged("forgotten", machine.Expired)
+	s.kindling("machine", "prune", "--yes").exits(s.t, 0)
+	s.kindling("machine", "show", "forgotten").exits(s.t, 1)
+	s.expect("node", machine.Registered)
+}
+
+func passTheDoctor(s *stack) {
+	defer s.deliverEvents()()
+	findings := s.doctor(0)
+	for _, name := range []string{"events", "sweep", "bucket lifecycle", "trial: purge", "trial: replay", "trial: fleet", "trial: fleet delete"} {
+		equal(s.t, "the verdict on "+name, findings[name].Verdict, api.OK)
+	}
+}
+
+func rotateAndRetire(s *stack) {
+	pointer := tempFile(s.t, s.create("signed-before", ignitionConfig("3.3.0")))
+	var keys []api.Key
+	s.json(&keys, "key", "rotate")
+	equal(s.t, "keys after a rotation", len(keys), 2)
+	old := keys[0].ID
+	contains(s.t, "the refusal to retire", s.kindling("key", "retire", old).exits(s.t, 1).stderr, "signed-before")
+	s.kindling("fetch", pointer).exits(s.t, 0)
+	s.kindling("machine", "delete", "signed-before").exits(s.t, 0)
+	s.kindling("machine", "delete", "node").exits(s.t, 0)
+	s.kindling("key", "retire", old).exits(s.t, 0)
+	s.json(&keys, "key", "list")
+	equal(s.t, "only the new key is left", len(keys) == 1 && keys[0].ID != old, true)
+	s.kindling("fetch", tempFile(s.t, s.create("signed-after", ignitionConfig("3.3.0")))).exits(s.t, 0)
+}
+
+func bootAFleetAndDeleteIt(s *stack) {
+	pointer := s.kindling("fleet", "apply", "workers", "--config", tempFile(s.t, ignitionConfig("3.3.0"))).exits(s.t, 0).stdout
+	s.kindling("fetch", tempFile(s.t, pointer), "--checkin").exits(s.t, 0)
+	var members []api.Machine
+	s.json(&members, "machine", "list", "--fleet", "workers")
+	equal(s.t, "machines of the fleet", len(members), 1)
+	s.expectPurged(members[0].Name, machine.Registered)
+
+	revision := s.objects("fleets/")[0]
+	s.kindling("fleet", "delete", "workers").exits(s.t, 0)
+	equal(s.t, "revisions after the delete", len(s.objects("fleets/")), 0)
+	check(s.t, s.stores().Objects.Put(s.t.Context(), revision, []byte(marker)))
+	s.trigger("object-created.json", sampleKey, revision)
+	equal(s.t, "revisions after a late write's event", len(s.objects("fleets/")), 0)
+}
+
+func joinAClusterAndTerminate(s *stack) {
+	s.kindling("cluster", "set", "prod", "--ca-fingerprint", caFingerprint).exits(s.t, 0)
+	h := s.launch(nodeRole, sampleInstance)
+	h.provision(s.create("joiner", ignitionConfig("3.3.0"), append(s.secretFileFlags(), "--cluster", "prod")...)).exits(s.t, 0)
+	h.expectSecretFiles()
+	contains(s.t, "the machine's directory", h.read("/etc/kindling/directory.json"), "joiner")
+	contains(s.t, "the operator's directory", s.kindling("directory", "prod").exits(s.t, 0).stdout, "joiner")
+	s.trigger("instance-terminated.json")
+	s.expect("joiner", machine.Terminated)
+	s.kindling("machine", "delete", "joiner", "--release-instance").exits(s.t, 0)
+}
+
+func drainEverything(s *stack) {
+	pointer := tempFile(s.t, s.create("waiting", ignitionConfig("3.3.0")))
+	check(s.t, s.stores().Objects.Put(s.t.Context(), sampleKey, []byte(marker)))
+	s.kindling("drain", "--yes").exits(s.t, 0)
+	s.expectPurged("waiting", machine.Revoked)
+	equal(s.t, "objects after the drain", len(s.objects("")), 0)
+	contains(s.t, "the error of a fetch", s.kindling("fetch", pointer).exits(s.t, 1).stderr, "revoked")
+}
+
+func TestTheDoctorNamesTheFixesForAMisconfiguredBucket(t *testing.T) {
+	t.Parallel()
+	s := newStack(t)
+	s.keepVersions()
+	s.setLifecycle()
+	check(t, s.stores().Objects.Put(t.Context(), sampleKey, []byte(marker)))
+	findings := s.doctor(1, "--event-timeout", "1s")
+	for name, fix := range map[string]string{
+		"events": "EventBridge notifications", "sweep": "PurgeSweep", "orphaned objects": "doctor --fix",
+		"bucket versioning": "replication", "bucket lifecycle": "expires objects after 32 days",
+	} {
+		contains(t, "the fix for "+name, findings[name].Fix, fix)
+	}
+
+	s.setLifecycle(lifecycleRule{Status: "Enabled", ExpirationInDays: 7})
+	contains(t, "the fix for a short rule", s.doctor(1, "--event-timeout", "1s")["bucket lifecycle"].Fix, "narrow that rule")
+
+	s.setLifecycle(deploy(t).lifecycle()...)
+	s.trigger("schedule.json")
+	defer s.deliverEvents()()
+	equal(t, "the verdict on versioning, once all else is mended", s.doctor(0, "--fix")["bucket versioning"].Verdict, api.Warning)
+	equal(t, "objects afterwards", len(s.objects("")), 0)
+}
+
+// doctor runs the command, which must end with the code, and returns its findings by check.
+func (s *stack) doctor(code int, flags ...string) map[string]api.Finding {
+	s.t.Helper()
+	var findings []api.Finding
+	check(s.t, json.Unmarshal([]byte(s.kindling(append([]string{"doctor", "--json"}, flags...)...).exits(s.t, code).stdout), &findings))
+	byCheck := map[string]api.Finding{}
+	for _, f := range findings {
+		byCheck[f.Check] = f
+	}
+	return byCheck
+}
+
+// deliverEvents plays EventBridge until stop is called: purge hears of each object that
+// appears under machines/.
+func (s *stack) deliverEvents() (stop func()) {
+	sample := strings.ReplaceAll(readFile(s.t, "../../events/object-created.json"), "kindling-local", s.name)
+	delivered := map[string]bool{}
+	for _, key := range s.objects(machine.BundlePrefix) {
+		delivered[key] = true
+	}
+	quit, done := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(done)
+		for {
+			select {
+			case <-quit:
+				return
+			case <-time.After(100 * time.Millisecond):
+			}
+			// A listing may race with a delete, and the next one makes up for it.
+			page, err := s.s3.ListObjectsV2(s.t.Context(), &s3.ListObjectsV2Input{Bucket: &s.name, Prefix: aws.String(machine.BundlePrefix)})
+			if err != nil {
+				continue
+			}
+			for _, object := range page.Contents {
+				if key := *object.Key; !delivered[key] {
+					delivered[key] = true
+					if _, err := s.functions["purge"].invoke([]byte(strings.Replace(sample, sampleKey, key, 1))); err != nil {
+						s.t.Errorf("the event for %s: %v", key, err)
+					}
+				}
+			}
+		}
+	}()
+	return func() {
+		close(quit)
+		<-done
+	}
+}
+
+func motoS3() *s3.Client {
+	return s3.NewFromConfig(peerConfig(motoURL), func(o *s3.Options) { o.UsePathStyle = true })
+}
+
+// setLifecycle gives the rules to the bucket's namesake on moto, where the recorder sends the
+// functions' questions about them.
+func (s *stack) setLifecycle(rules ...lifecycleRule) {
+	s.t.Helper()
+	_, err := motoS3().CreateBucket(s.t.Context(), &s3.CreateBucketInput{Bucket: &s.name})
+	check(s.t, err)
+	if len(rules) == 0 {
+		return
+	}
+	var configuration s3types.BucketLifecycleConfiguration
+	for _, r := range rules {
+		rule := s3types.LifecycleRule{
+			Status: s3types.ExpirationStatus(r.Status), Filter: &s3types.LifecycleRuleFilter{Prefix: &r.Prefix},
+			Expiration: &s3types.LifecycleExpiration{Days: &r.ExpirationInDays},
+		}
+		if days := r.NoncurrentVersionExpiration.NoncurrentDays; days > 0 {
+			rule.NoncurrentVersionExpiration = &s3types.NoncurrentVersionExpiration{NoncurrentDays: &days}
+		}
+		configuration.Rules = append(configuration.Rules, rule)
+	}
+	_, err = motoS3().PutBucketLifecycleConfiguration(s.t.Context(), &s3.PutBucketLifecycleConfigurationInput{Bucket: &s.name, LifecycleConfiguration: &configuration})
+	check(s.t, err)
+}

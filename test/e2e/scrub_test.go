@@ -1,0 +1,178 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/base64"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"kindling/api"
+	"kindling/internal/machine"
+)
+
+// spellings are the marker, and its base64 at each of the three alignments, to two levels.
+func spellings() []string {
+	all := []string{marker}
+	for range 2 {
+		for _, text := range slices.Clone(all) {
+			for skip := range 3 {
+				whole := text[skip:][:len(text[skip:])/3*3]
+				all = append(all, base64.StdEncoding.EncodeToString([]byte(whole)))
+			}
+		}
+	}
+	return all
+}
+
+// copies lists the files that hold the marker, however their lines are wrapped, where cloud-init writes.
+func (h *host) copies() (paths []string) {
+	h.t.Helper()
+	unwrap, wanted := strings.NewReplacer("\n", "", "\r", "", " ", "", `\n`, "", `\r`, ""), spellings()
+	for _, dir := range []string{"/var", "/run", "/tmp", "/etc/kindling"} {
+		check(h.t, filepath.WalkDir(h.root+dir, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() {
+				text := unwrap.Replace(readFile(h.t, path))
+				if slices.ContainsFunc(wanted, func(spelling string) bool { return strings.Contains(text, spelling) }) {
+					paths = append(paths, strings.TrimPrefix(path, h.root))
+				}
+			}
+			return err
+		}))
+	}
+	return paths
+}
+
+// lastCommand runs after the check-in. It prints the marker, gives a scrub time to start, and notes whether one has.
+const lastCommand = "echo " + marker + "; sleep 2; test -s /var/lib/cloud/instance/user-data.txt.i && echo intact >>/seen"
+
+const scrubbedConfig = "#cloud-config\nbootcmd: ['echo " + marker + " >>/boots']\nruncmd: ['" + lastCommand + "']\n"
+
+// scrubbedMIME names its per-boot parts in each way that mail allows.
+func scrubbedMIME() string {
+	var parts string
+	for _, header := range []string{"", "Content-Disposition: attachment; filename=bare.sh\n", "Content-Disposition: attachment;\n filename=\"dir/two words.sh\"\n"} {
+		parts += "--user\nContent-Type: text/x-shellscript-per-boot\n" + header + "\n#!/bin/sh\necho " + marker + " >>/boots\n"
+	}
+	return strings.Replace(userMIME("base64", base64.StdEncoding.EncodeToString([]byte(scrubbedConfig))), "--user--", parts+"--user--", 1)
+}
+
+func (s *stack) expectScrubbed(name, outcomes string) api.Receipt {
+	s.t.Helper()
+	var receipt api.Receipt
+	s.json(&receipt, "machine", "receipt", name)
+	var timeline []string
+	for _, e := range receipt.Machine.Timeline {
+		if e.Type == machine.EventScrubbed {
+			timeline = append(timeline, e.Detail)
+		}
+	}
+	equal(s.t, "the scrubs in the timeline", strings.Join(timeline, ", "), outcomes)
+	return receipt
+}
+
+func TestScrubLeavesNoCopyAfterCloudInit(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name, config string
+		fleet        bool
+		boots        int // lines in /boots
+	}{
+		{"cloud-config", scrubbedConfig, false, 1},
+		{"script", "#!/bin/sh\necho >>/boots\n" + lastCommand + "\n", false, 1},
+		{"MIME", scrubbedMIME(), false, 4},
+		{"fleet", scrubbedConfig, true, 1},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			s, h := newStack(t), newHost(t)
+			var pointer string
+			if c.fleet {
+				pointer = s.apply(c.config, "--scrub", "filesystem")
+			} else {
+				pointer = s.create("node", c.config, "--scrub", "filesystem")
+			}
+			writeFile(t, h.root+"/var/lib/cloud/scripts/per-boot/image.sh", "#!/bin/sh\necho boot >>/image\n", 0o755)
+			h.cloudInit(pointer).exits(t, 0)
+			equal(t, "what the last command saw", h.read("/seen"), "intact\n")
+			equal(t, "copies", fmt.Sprint(h.copies()), "[]")
+			receipt := s.expectScrubbed(s.only().Name, "filesystem: done")
+			equal(t, "the receipt names cloud-init's copies", strings.Contains(fmt.Sprint(receipt.Copies), "/var/lib/cloud"), false)
+
+			before := s.gateway.requests.Load()
+			h.cloudInit(pointer).exits(t, 0)
+			h.startUnit(checkinUnit).exits(t, 0)
+			h.startUnit(finishUnit).exits(t, 0)
+			equal(t, "requests in the next boot", s.gateway.requests.Load()-before, 0)
+			contains(t, "cloud-init's result", h.read("/var/lib/cloud/data/result.json"), `"errors": []`)
+			for line := range strings.Lines(h.read("/var/log/cloud-init.log")) {
+				if strings.Contains(line, "[WARNING]") || strings.Contains(line, "[ERROR]") {
+					t.Errorf("the next boot logged %s", line)
+				}
+			}
+			equal(t, "runs of the config's commands", strings.Count(h.read("/boots"), "\n"), c.boots)
+			equal(t, "runs of the image's own script", h.read("/image"), "boot\nboot\n")
+			equal(t, "copies after the next boot", fmt.Sprint(h.copies()), "[]")
+		})
+	}
+}
+
+func TestWithoutScrubTheSearchFindsTheCopies(t *testing.T) {
+	t.Parallel()
+	s, h := newStack(t), newHost(t)
+	h.cloudInit(s.create("node", scrubbedMIME())).exits(t, 0)
+	found := strings.Join(h.copies(), "\n")
+	for _, name := range strings.Fields("user-data.txt.i cloud-config.txt obj.pkl urlcache/ scripts/runcmd per-boot/bare.sh per-boot/twowords.sh cloud-init-output.log") {
+		contains(t, "the copies", found, name)
+	}
+	contains(t, "the receipt", fmt.Sprint(s.expectScrubbed("node", "").Copies), "/var/lib/cloud")
+
+	for shift := range 3 {
+		h.write("/tmp/wrapped", strings.Repeat("x", shift)+marker)
+		text := run(t, program(nil, "base64", "--wrap", "10", h.root+"/tmp/wrapped")).exits(t, 0).stdout
+		h.write("/tmp/wrapped", text)
+		equal(t, fmt.Sprint("the marker is found at offset ", shift), slices.Contains(h.copies(), "/tmp/wrapped"), true)
+	}
+}
+
+// rpctool keeps each guestinfo key as a file in /vm.
+const rpctool = `verb=${1%% *} rest=${1#* }
+case $verb in
+info-get) cat "/vm/$rest" ;;
+info-set) [ ! -e /vm/locked ] && printf %s "${rest#* }" >"/vm/${rest%% *}" ;;
+*) exit 2 ;;
+esac`
+
+func TestScrubClearsIgnitionsCacheAndGuestinfo(t *testing.T) {
+	t.Parallel()
+	const key = "/vm/guestinfo.ignition.config.data"
+	s := newStack(t)
+	h := s.ignited("node", "--scrub", "filesystem,guestinfo")
+	h.write("/run/ignition.json", ignitionConfig("3.3.0"))
+	h.install("vmware-rpctool", rpctool)
+	for _, path := range []string{key, key + ".encoding", "/vm/guestinfo.userdata", "/vm/locked"} {
+		h.write(path, "set")
+	}
+	h.startUnit(checkinUnit).exits(t, 0)
+	contains(t, "the receipt before the scrub", fmt.Sprint(s.expectScrubbed("node", "").Copies), "/run/ignition.json")
+	h.startUnit(finishUnit).exits(t, 0)
+	equal(t, "copies", fmt.Sprint(h.copies()), "[]")
+	equal(t, "Ignition's cache exists", h.has("/run/ignition.json"), false)
+	contains(t, "the receipt after a failure", fmt.Sprint(s.expectScrubbed("node", "filesystem: done, guestinfo: failed").Copies), "guestinfo")
+
+	check(t, os.Remove(h.root+"/vm/locked"))
+	h.startUnit(finishUnit).exits(t, 0)
+	equal(t, "the keys", h.read(key)+h.read("/vm/guestinfo.userdata")+strings.TrimSpace(h.read(key+".encoding")), "------")
+	left := fmt.Sprint(s.expectScrubbed("node", "filesystem: done, guestinfo: failed, guestinfo: done").Copies)
+	equal(t, "the receipt names a scrubbed place", strings.Contains(left, "guestinfo") || strings.Contains(left, "ignition.json"), false)
+
+	elsewhere := s.ignited("elsewhere", "--scrub", "guestinfo")
+	elsewhere.install("vmware-rpctool", rpctool)
+	elsewhere.startUnit(finishUnit).exits(t, 0)
+	s.expectScrubbed("elsewhere", "guestinfo: absent")
+}

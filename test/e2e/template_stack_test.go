@@ -1,0 +1,330 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"io"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"kindling/internal/host/lambda"
+	"kindling/internal/machine"
+	"kindling/internal/server"
+	"kindling/internal/service"
+	"kindling/internal/telemetry"
+	"kindling/internal/validate"
+)
+
+const (
+	certificateARN = "arn:aws:acm:" + region + ":" + account + ":certificate/1"
+	kmsKeyARN      = "arn:aws:kms:" + region + ":" + account + ":key/1"
+)
+
+// everyOption turns on all that the defaults leave off.
+var everyOption = []string{
+	"ExistingBucket=existing", "KmsKeyArn=" + kmsKeyARN, "DomainName=" + serviceHost, "CertificateArn=" + certificateARN,
+	"HostedZoneId=Z1", "ReservedConcurrency=5", "AlarmTopicArn=arn:aws:sns:" + region + ":" + account + ":alarms",
+}
+
+// functionCode is what each function's main package serves, and how it starts.
+var functionCode = map[string]struct {
+	routes []server.Route
+	start  func(lambda.Env)
+}{
+	"Register": {server.RegisterRoutes(), func(e lambda.Env) { e.Signing() }},
+	"Admin":    {server.AdminRoutes(), func(e lambda.Env) { e.Admin(validate.Validate) }},
+	"Purge":    {nil, func(e lambda.Env) { e.Triggers(service.New(e.Base())) }},
+}
+
+// deployment is template.yaml after SAM's translator, with its references resolved.
+type deployment struct {
+	t         testing.TB
+	Resources map[string]struct {
+		Type, DeletionPolicy, UpdateReplacePolicy string
+		Properties                                json.RawMessage
+	}
+}
+
+var translations = struct {
+	sync.Mutex
+	byParameters map[string]string
+}{byParameters: map[string]string{}}
+
+// deploy translates the template with parameters, as NAME=VALUE.
+func deploy(t testing.TB, parameters ...string) deployment {
+	t.Helper()
+	translations.Lock()
+	defer translations.Unlock()
+	key := strings.Join(parameters, " ")
+	if translations.byParameters[key] == "" {
+		cmd := program([]string{"AWS_DEFAULT_REGION=" + region}, peer("sam/bin/python"), append([]string{"../../scripts/translate_template.py"}, parameters...)...)
+		translations.byParameters[key] = run(t, cmd).exits(t, 0).stdout
+	}
+	d := deployment{t: t}
+	check(t, json.Unmarshal([]byte(translations.byParameters[key]), &d))
+	return d
+}
+
+func eachDeployment(t *testing.T, test func(*testing.T, deployment)) {
+	t.Run("defaults", func(t *testing.T) { test(t, deploy(t)) })
+	t.Run("every option", func(t *testing.T) { test(t, deploy(t, everyOption...)) })
+}
+
+func (d deployment) ofType(kind string) (names []string) {
+	for name, r := range d.Resources {
+		if r.Type == kind {
+			names = append(names, name)
+		}
+	}
+	return slices.Sorted(slices.Values(names))
+}
+
+func (d deployment) properties(name string, into any) {
+	d.t.Helper()
+	if err := json.Unmarshal(d.Resources[name].Properties, into); err != nil {
+		d.t.Fatalf("the properties of %s: %v", name, err)
+	}
+}
+
+func (d deployment) variables(function string) map[string]string {
+	var f struct {
+		Environment struct{ Variables map[string]string }
+	}
+	d.properties(function, &f)
+	return f.Environment.Variables
+}
+
+// invokeARN is how IAM names a call of a route.
+func invokeARN(pattern string) string {
+	return "arn:aws:execute-api:" + region + ":" + account + ":Api/$default/" + strings.NewReplacer(" ", "", "{", "", "}", "").Replace(pattern)
+}
+
+func TestTheTemplateWiresEveryRouteAndNoOther(t *testing.T) {
+	t.Parallel()
+	d := deploy(t)
+	var api struct {
+		Body struct {
+			Components struct{ SecuritySchemes map[string]map[string]string }
+			Paths      map[string]map[string]struct {
+				Security    []map[string]any
+				Integration struct{ URI, PayloadFormatVersion string } `json:"x-amazon-apigateway-integration"`
+			}
+		}
+	}
+	d.properties("Api", &api)
+	equal(t, "the authorizer", api.Body.Components.SecuritySchemes["AWS_IAM"]["x-amazon-apigateway-authtype"], "awsSigv4")
+	permitted := map[string][]string{}
+	for _, name := range d.ofType("AWS::Lambda::Permission") {
+		var p struct{ FunctionName, SourceArn string }
+		d.properties(name, &p)
+		permitted[p.FunctionName] = append(permitted[p.FunctionName], p.SourceArn)
+	}
+	for name, code := range functionCode {
+		// A statement takes up to 550 bytes of the 20 KB that a function's policy may have.
+		equal(t, "the permissions of "+name+" fit its policy", len(permitted[name]) <= 20*1024/550, true)
+		for _, route := range code.routes {
+			method, path, _ := strings.Cut(route.Pattern, " ")
+			method = strings.ToLower(method)
+			wired := api.Body.Paths[path][method]
+			delete(api.Body.Paths[path], method)
+			contains(t, "the integration of "+route.Pattern, wired.Integration.URI, "/functions/"+name+".Arn/")
+			equal(t, "the payload of "+route.Pattern, wired.Integration.PayloadFormatVersion, "2.0")
+			equal(t, route.Pattern+" has an authorizer", len(wired.Security) > 0, route.Signed)
+			equal(t, route.Pattern+" needs IAM", len(wired.Security) == 1 && wired.Security[0]["AWS_IAM"] != nil, route.Signed)
+			equal(t, "the gateway may invoke "+route.Pattern, matchesAny(permitted[name], invokeARN(route.Pattern)), true)
+		}
+	}
+	for path, methods := range api.Body.Paths {
+		for method := range methods {
+			t.Errorf("no function serves %s %s", method, path)
+		}
+	}
+}
+
+func TestTheTemplatesStageHasNoThrottleAndLogsNoPath(t *testing.T) {
+	t.Parallel()
+	d := deploy(t)
+	stages := d.ofType("AWS::ApiGatewayV2::Stage")
+	equal(t, "the number of stages", len(stages), 1)
+	var stage struct {
+		StageName         string
+		AccessLogSettings struct{ DestinationArn, Format string }
+	}
+	d.properties(stages[0], &stage)
+	equal(t, "the stage", stage.StageName, "$default")
+	equal(t, "a throttle is set", strings.Contains(string(d.Resources[stages[0]].Properties), "Throttling"), false)
+	equal(t, "the log's ARN", stage.AccessLogSettings.DestinationArn, "arn:aws:logs:"+region+":"+account+":log-group:AccessLogs")
+
+	format := stage.AccessLogSettings.Format
+	equal(t, "the format is one line of JSON", json.Valid([]byte(format)) && !strings.Contains(format, "\n"), true)
+	contains(t, "the format", format, "$context.requestId")
+	// A variable belongs here if an HTTP API has it and it cannot quote a URL or a header.
+	harmless := strings.Fields(`requestId requestTime routeKey status responseLatency identity.sourceIp identity.userArn
+		error.responseType integration.integrationStatus`)
+	for _, variable := range regexp.MustCompile(`\$[\w.]+`).FindAllString(format, -1) {
+		equal(t, variable+" is known to be harmless", slices.Contains(harmless, strings.TrimPrefix(variable, "$context.")), true)
+	}
+}
+
+func TestTheTemplateSetsEveryVariableThatAFunctionReads(t *testing.T) {
+	t.Parallel()
+	fromLambda := map[string]string{"AWS_REGION": region, "AWS_ACCESS_KEY_ID": peerKey, "AWS_SECRET_ACCESS_KEY": peerKey, "AWS_SESSION_TOKEN": peerKey}
+	eachDeployment(t, func(t *testing.T, d deployment) {
+		for name, code := range functionCode {
+			variables := d.variables(name)
+			maps.Copy(variables, fromLambda)
+			getenv := func(variable string) string {
+				value, set := variables[variable]
+				equal(t, name+" is given "+variable, set, true)
+				return value
+			}
+			code.start(lambda.Env{Getenv: getenv, Out: io.Discard})
+			main := readFile(t, "../../functions/"+strings.ToLower(name)+"/main.go")
+			for _, read := range regexp.MustCompile(`(?:Getenv|LookupEnv)\("(\w+)"\)`).FindAllStringSubmatch(main, -1) {
+				getenv(read[1])
+			}
+		}
+	})
+}
+
+// constants reads the values of a package's string constants of one type.
+func constants(t testing.TB, pkg, typeName string) (values []string) {
+	t.Helper()
+	paths, err := filepath.Glob("../../internal/" + pkg + "/*.go")
+	check(t, err)
+	for _, path := range paths {
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
+		check(t, err)
+		for node := range ast.Preorder(file) {
+			if spec, ok := node.(*ast.ValueSpec); ok && len(spec.Values) == 1 {
+				kind, _ := spec.Type.(*ast.Ident)
+				if literal, ok := spec.Values[0].(*ast.BasicLit); ok && kind != nil && kind.Name == typeName {
+					value, err := strconv.Unquote(literal.Value)
+					check(t, err)
+					values = append(values, value)
+				}
+			}
+		}
+	}
+	return values
+}
+
+func TestTheTemplatesAlarmsWatchWhatTheCodeEmits(t *testing.T) {
+	t.Parallel()
+	d := deploy(t, everyOption...)
+	metrics, reasons := constants(t, "telemetry", "Metric"), constants(t, "refusal", "Reason")
+	watched := 0
+	for _, name := range d.ofType("AWS::CloudWatch::Alarm") {
+		var alarm struct {
+			Namespace, MetricName string
+			AlarmActions          []string
+			Dimensions            []struct{ Name, Value string }
+		}
+		d.properties(name, &alarm)
+		equal(t, "the topics of "+name, len(alarm.AlarmActions), 1)
+		if strings.HasPrefix(alarm.Namespace, "AWS/") {
+			continue
+		}
+		watched++
+		equal(t, "the code has the metric of "+name, slices.Contains(metrics, alarm.MetricName), true)
+		var line strings.Builder
+		emitter := &telemetry.Metrics{Out: &line, Stack: d.variables("Register")["KINDLING_STACK"]}
+		dimensions := map[string]string{}
+		for _, dimension := range alarm.Dimensions {
+			dimensions[dimension.Name] = dimension.Value
+		}
+		if metric := telemetry.Metric(alarm.MetricName); metric == telemetry.Refusals {
+			equal(t, "the code has the reason of "+name, slices.Contains(reasons, dimensions["Reason"]), true)
+			emitter.Refused(dimensions["Reason"])
+		} else {
+			emitter.Add(metric, 1)
+		}
+		// CloudWatch matches a metric only by its whole set of dimensions.
+		var emitted struct {
+			AWS struct {
+				CloudWatchMetrics []struct {
+					Namespace  string
+					Dimensions [][]string
+				}
+			} `json:"_aws"`
+		}
+		check(t, json.Unmarshal([]byte(line.String()), &emitted))
+		directive := emitted.AWS.CloudWatchMetrics[0]
+		equal(t, "the namespace of "+name, alarm.Namespace, directive.Namespace)
+		equal(t, "the number of dimensions of "+name, len(dimensions), len(directive.Dimensions[0]))
+		for _, dimension := range directive.Dimensions[0] {
+			contains(t, "the metric of "+name, line.String(), strconv.Quote(dimension)+":"+strconv.Quote(dimensions[dimension]))
+		}
+	}
+	equal(t, "some alarms watch Kindling's metrics", watched > 0, true)
+}
+
+func TestTheTemplateCannotLoseTheRecordsOrTheKeys(t *testing.T) {
+	t.Parallel()
+	eachDeployment(t, func(t *testing.T, d deployment) {
+		for _, name := range []string{"Table", "KeyRing"} {
+			equal(t, name+" on a delete", d.Resources[name].DeletionPolicy, "RetainExceptOnCreate")
+			equal(t, name+" on a replacement", d.Resources[name].UpdateReplacePolicy, "Retain")
+		}
+		// Any change to this makes CloudFormation generate a new ring, in every stack that is updated.
+		var ring struct{ GenerateSecretString map[string]any }
+		d.properties("KeyRing", &ring)
+		pinned, err := json.Marshal(ring.GenerateSecretString)
+		check(t, err)
+		equal(t, "GenerateSecretString", string(pinned),
+			`{"ExcludePunctuation":true,"GenerateStringKey":"seed","PasswordLength":64,"SecretStringTemplate":"{\"format\":1}"}`)
+	})
+
+	var policy struct{ Statement []statement }
+	check(t, json.Unmarshal([]byte(readFile(t, "../../infra/stack-policy.json")), &policy))
+	denied := func(action, name string) bool {
+		return slices.ContainsFunc(policy.Statement, func(s statement) bool {
+			return s.Effect == "Deny" && matchesAny(s.Action, action) && matchesAny(s.Resource, "LogicalResourceId/"+name)
+		})
+	}
+	equal(t, "the stack policy guards the table", denied("Update:Replace", "Table") && denied("Update:Delete", "Table"), true)
+	equal(t, "the stack policy guards the ring", denied("Update:Modify", "KeyRing") && denied("Update:Delete", "KeyRing"), true)
+	// CloudFormation refuses a policy that names a resource whose condition is false.
+	eachDeployment(t, func(t *testing.T, d deployment) {
+		for _, s := range policy.Statement {
+			for _, guarded := range s.Resource {
+				if name, ok := strings.CutPrefix(guarded, "LogicalResourceId/"); ok {
+					equal(t, "the stack has "+name, d.Resources[name].Type != "", true)
+				}
+			}
+		}
+	})
+}
+
+type lifecycleRule struct {
+	Status, Prefix              string
+	ExpirationInDays            int32
+	NoncurrentVersionExpiration struct{ NoncurrentDays int32 }
+}
+
+func (d deployment) lifecycle() []lifecycleRule {
+	var bucket struct {
+		LifecycleConfiguration struct{ Rules []lifecycleRule }
+	}
+	d.properties("Bucket", &bucket)
+	return bucket.LifecycleConfiguration.Rules
+}
+
+func TestTheTemplatesLifecycleOutlastsEveryBundle(t *testing.T) {
+	t.Parallel()
+	rules := deploy(t).lifecycle()
+	equal(t, "the number of rules", len(rules), 1)
+	equal(t, "the rule", rules[0].Status+" "+rules[0].Prefix, "Enabled "+machine.BundlePrefix)
+	equal(t, "it outlasts the TTL and the window", time.Duration(rules[0].ExpirationInDays)*24*time.Hour > machine.MaxTTL+machine.MaxWindow, true)
+}

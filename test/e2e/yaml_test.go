@@ -1,0 +1,72 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"kindling/internal/validate"
+)
+
+const everyConstruct = `a: [x, y]
+b: {c: d}
+e: &f "g"
+h: *f
+i:
+  - j: 'k'
+    l: |2-
+      m
+  - !!binary aGk=
+n: o
+`
+
+// loadAll gives cloud-init's verdict on each text: 0 if it loads, else the line that it blames or -1.
+const loadAll = `import json, sys
+from cloudinit import safeyaml
+def verdict(text):
+    try:
+        safeyaml.load(text)
+        return 0
+    except Exception as e:
+        return e.problem_mark.line + 1 if getattr(e, "problem_mark", None) else -1
+json.dump([verdict(text) for text in json.load(sys.stdin)], sys.stdout)`
+
+// cloud-init boots with no config at all if it cannot load it.
+func TestEverySlipThatCloudInitCannotLoadIsRefused(t *testing.T) {
+	t.Parallel()
+	var texts []string
+	indentation := map[int]bool{}
+	for at := range everyConstruct {
+		before, after := "#cloud-config\n"+everyConstruct[:at], everyConstruct[at:]
+		if strings.HasSuffix(before, "\n") {
+			indentation[len(texts)], indentation[len(texts)+1] = true, after[0] == ' '
+		}
+		texts = append(texts, before+" "+after, before+after[1:])
+		for _, slip := range "\t\n:-[]{},#&*!|>'\"%@`?\\\u00a0" {
+			texts = append(texts, before+string(slip)+after)
+		}
+	}
+	input, err := json.Marshal(texts)
+	check(t, err)
+	python := program([]string{"PYTHONPATH=" + peer("cloud-init/usr/lib/python3/dist-packages")}, "/usr/bin/python3", "-B", "-c", loadAll)
+	python.Stdin = strings.NewReader(string(input))
+	var lines []int
+	check(t, json.Unmarshal([]byte(run(t, python).exits(t, 0).stdout), &lines))
+
+	refused := 0
+	for i, text := range texts {
+		if lines[i] == 0 {
+			continue
+		}
+		refused++
+		if _, err := validate.Check([]byte(text), ""); err == nil {
+			t.Errorf("accepted, though cloud-init fails at line %d:\n%s", lines[i], text)
+		} else if indentation[i] && !strings.HasPrefix(err.Error(), fmt.Sprintf("line %d:", lines[i])) {
+			t.Errorf("%v, though cloud-init blames line %d:\n%s", err, lines[i], text)
+		}
+	}
+	equal(t, "most slips were fatal, and not all", refused > len(texts)/3 && refused < len(texts), true)
+}

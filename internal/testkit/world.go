@@ -10,6 +10,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -34,6 +35,8 @@ type World struct {
 	Dir    string
 	Folder *bolt.Folder
 	Admin  *client.Admin
+	// Random is where IDs and keys come from. A change takes effect at the next Restart.
+	Random io.Reader
 
 	mu      sync.Mutex
 	service *service.Service
@@ -51,7 +54,7 @@ func New(t *testing.T) *World { return Open(t, t.TempDir(), time.Now()) }
 // Open starts a service on a folder, with its clock stopped at now.
 func Open(t *testing.T, dir string, now time.Time) *World {
 	t.Helper()
-	w := &World{T: t, Dir: dir, now: now.UTC().Truncate(time.Second)}
+	w := &World{T: t, Dir: dir, Random: rand.Reader, now: now.UTC().Truncate(time.Second)}
 	server := httptest.NewUnstartedServer(w.checked(func() http.Handler {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -74,7 +77,7 @@ func Open(t *testing.T, dir string, now time.Time) *World {
 func (w *World) Restart() {
 	svc := service.New(Edge(w.through).Wrap(service.Config{
 		Records: w.Folder.Records, Objects: w.Folder.Objects, Ring: w.Folder.Ring, Secrets: w.Folder.Secrets, Region: "us-east-1", Check: validate.Validate,
-		Now: w.Now, Random: rand.Reader, Workers: 4,
+		Now: w.Now, Random: w.Random, Workers: 4,
 		Log: telemetry.NewLogger(w), Metrics: &telemetry.Metrics{Out: w, Stack: "test"},
 	}))
 	w.mu.Lock()

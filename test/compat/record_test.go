@@ -136,11 +136,7 @@ func (r *recorder) lives() {
 			r.Dead["a machine that is "+name+", so spent"] = pointer
 		}
 	}
-	var sample struct{ Body string }
-	var bind api.BindKey
-	Check(t, json.Unmarshal(Must(os.ReadFile(Path("events/attestation-key.json")))(t), &sample))
-	Check(t, json.Unmarshal([]byte(sample.Body), &bind))
-	bind.Secret = r.Checkins["registered"].Secret
+	bind := api.BindKey{Secret: r.Checkins["registered"].Secret, Public: sampleAttestationKey(t)}
 	Must(r.Service().BindAttestationKey(ctx, service.Caller{}, bind))(t)
 	Must(r.Service().InstanceTerminated(ctx, instance[:len(instance)-1]+"1"))(t)
 }
@@ -170,4 +166,13 @@ func (r *recorder) fleets() {
 			r.Pointers[name+" ticket "+hwid] = Must(m.Ticket.Render())(t)
 		}
 	}
+}
+
+// sampleAttestationKey is the key in the sample event.
+func sampleAttestationKey(t *testing.T) []byte {
+	var event struct{ Body string }
+	var body struct{ Public []byte }
+	Check(t, json.Unmarshal(Must(os.ReadFile(Path("events/attestation-key.json")))(t), &event))
+	Check(t, json.Unmarshal([]byte(event.Body), &body))
+	return body.Public
 }

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 
+	"kindling/internal/agent"
 	"kindling/internal/charset"
 	"kindling/internal/provisioner"
 	"kindling/internal/service"
@@ -67,7 +68,7 @@ func shellWord(text string) string {
 	if charset.Only(text, charset.Alphanumeric+"/:._-") {
 		return text
 	}
-	return provisioner.ShellQuote(text)
+	return agent.ShellQuote(text)
 }
 
 // localServer is the embedded service, listening but not yet answering.

@@ -3,12 +3,12 @@
 package provisioner
 
 import (
-	"bytes"
 	"crypto/sha512"
 	"encoding/hex"
 	"errors"
 	"fmt"
 
+	"kindling/internal/agent"
 	"kindling/internal/refusal"
 )
 
@@ -41,12 +41,12 @@ type Config struct {
 }
 
 // Render makes a bundle: the config, byte for byte, then the agent.
-func Render(kind Kind, config []byte, agent Agent) []byte {
+func Render(kind Kind, config []byte, settings agent.Settings) []byte {
 	switch kind.Format {
 	case Ignition:
-		return renderIgnition(kind.Spec, config, agent)
+		return renderIgnition(kind.Spec, config, settings)
 	case CloudInit:
-		return renderMIME(kind.MIME, config, agent)
+		return renderMIME(kind.MIME, config, settings)
 	default:
 		return config
 	}
@@ -61,7 +61,7 @@ func Hash(bundle []byte) string {
 // Contents is an opened bundle.
 type Contents struct {
 	Config []byte
-	Files  map[string][]byte // what the bundle puts on the machine beside the config, by path
+	Files  agent.Installed // what the bundle puts on the machine beside the config, by path
 }
 
 var errNotBundle = errors.New("the download is not a whole Kindling bundle")
@@ -79,13 +79,10 @@ func Open(format string, bundle []byte) (Contents, error) {
 }
 
 // Secret is the check-in secret.
-func (c Contents) Secret() string { return string(bytes.TrimSpace(c.Files[secretPath])) }
+func (c Contents) Secret() string { return c.Files.Secret() }
 
-// Machine is whose bundle it is. A raw bundle does not say.
-func (c Contents) Machine() (name, id string) {
-	_, _ = fmt.Sscanf(string(c.Files[machinePath]), "KINDLING_MACHINE_NAME=%s\nKINDLING_MACHINE_ID=%s", &name, &id)
-	return name, id
-}
+// Machine is whose bundle it is.
+func (c Contents) Machine() (name, id string) { return c.Files.Machine() }
 
 // SpecNewer reports whether the Ignition spec a is newer than b, by major and minor version.
 func SpecNewer(a, b string) bool {

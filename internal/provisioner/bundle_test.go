@@ -7,11 +7,12 @@ import (
 	"strings"
 	"testing"
 
+	"kindling/internal/agent"
 	"kindling/internal/provisioner"
 	"kindling/internal/validate"
 )
 
-var agent = provisioner.Agent{Name: "web-1", ID: "0123abcd", Endpoint: "https://boot.example", Secret: "kdl1.checkin.secret"}
+var settings = agent.Settings{Name: "web-1", ID: "0123abcd", Endpoint: "https://boot.example", Secret: "kdl1.checkin.secret"}
 
 var specs = strings.Fields("2.0.0 2.1.0 2.2.0 2.3.0 2.4.0 3.0.0 3.1.0 3.2.0 3.3.0 3.4.0 3.5.0 3.6.0")
 
@@ -43,8 +44,9 @@ func requireValid(t *testing.T, data []byte, configSpec string) {
 func TestIgnitionBundleIsValidInItsSpec(t *testing.T) {
 	for _, spec := range specs {
 		t.Run(spec, func(t *testing.T) {
-			user, a := `{"ignition":{"version":"`+spec+`"}}`, agent
-			a.Network = network(t)
+			user, a := `{"ignition":{"version":"`+spec+`"}}`, settings
+			n := network(t)
+			a.Proxy, a.NoProxy, a.CA = n.Proxy, n.NoProxy, n.CA
 			data := provisioner.Render(ignitionKind(spec), []byte(user), a)
 			requireValid(t, data, spec)
 
@@ -72,7 +74,7 @@ func TestCloudInitBundleIsValidMIME(t *testing.T) {
 		if kind.Format != provisioner.CloudInit {
 			continue
 		}
-		if got, err := validate.Check(provisioner.Render(kind, []byte(text), agent), ""); err != nil || !got.MIME || len(got.Warnings) > 0 {
+		if got, err := validate.Check(provisioner.Render(kind, []byte(text), settings), ""); err != nil || !got.MIME || len(got.Warnings) > 0 {
 			t.Errorf("%+v: got %v, warnings %q", kind, err, got.Warnings)
 		}
 	}
@@ -80,15 +82,15 @@ func TestCloudInitBundleIsValidMIME(t *testing.T) {
 
 func TestOpenUndoesRender(t *testing.T) {
 	for kind, text := range samples() {
-		data := provisioner.Render(kind, []byte(text), agent)
+		data := provisioner.Render(kind, []byte(text), settings)
 		got, err := provisioner.Open(kind.Format, data)
-		if err != nil || string(got.Config) != text || got.Secret() != agent.Secret {
+		if err != nil || string(got.Config) != text || got.Secret() != settings.Secret {
 			t.Fatalf("%+v: got %q, secret %q, %v", kind, got.Config, got.Secret(), err)
 		}
-		if !bytes.HasPrefix(got.Files["/etc/kindling/agent"], []byte("#!")) || !bytes.Contains(got.Files["/etc/kindling/machine.env"], []byte(agent.ID)) {
+		if !bytes.HasPrefix(got.Files["/etc/kindling/agent"], []byte("#!")) || !bytes.Contains(got.Files["/etc/kindling/machine.env"], []byte(settings.ID)) {
 			t.Errorf("%+v: the agent or machine.env is missing", kind)
 		}
-		if provisioner.Hash(data) != provisioner.Hash(provisioner.Render(kind, []byte(text), agent)) {
+		if provisioner.Hash(data) != provisioner.Hash(provisioner.Render(kind, []byte(text), settings)) {
 			t.Errorf("%+v: a second rendering would break the pinned hash", kind)
 		}
 	}
@@ -96,7 +98,7 @@ func TestOpenUndoesRender(t *testing.T) {
 
 func TestRawBundleIsTheConfigAlone(t *testing.T) {
 	const text = "\x00\xffany bytes"
-	data := provisioner.Render(provisioner.Kind{Format: provisioner.Raw}, []byte(text), agent)
+	data := provisioner.Render(provisioner.Kind{Format: provisioner.Raw}, []byte(text), settings)
 	if got, err := provisioner.Open(provisioner.Raw, data); err != nil || string(data) != text || string(got.Config) != text || got.Secret() != "" {
 		t.Errorf("got %q, %+v, %v", data, got, err)
 	}
@@ -104,7 +106,7 @@ func TestRawBundleIsTheConfigAlone(t *testing.T) {
 
 func TestCutOffBundleNeverOpens(t *testing.T) {
 	for kind, text := range samples() {
-		data := bytes.TrimSpace(provisioner.Render(kind, []byte(text), agent))
+		data := bytes.TrimSpace(provisioner.Render(kind, []byte(text), settings))
 		for n := range len(data) {
 			if n > 1000 && n < len(data)-200 && n%101 != 0 { // the middle is all base64
 				continue
@@ -119,14 +121,14 @@ func TestCutOffBundleNeverOpens(t *testing.T) {
 func FuzzOpen(f *testing.F) {
 	for kind, text := range samples() {
 		f.Add([]byte(text))
-		f.Add(provisioner.Render(kind, []byte(text), agent))
+		f.Add(provisioner.Render(kind, []byte(text), settings))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, kind := range []provisioner.Kind{ignitionKind("3.4.0"), {Format: provisioner.CloudInit}} {
 			if got, err := provisioner.Open(kind.Format, data); err != nil && got.Config != nil {
 				t.Errorf("%s: a config came with an error", kind.Format)
 			}
-			if got, err := provisioner.Open(kind.Format, provisioner.Render(kind, data, agent)); err != nil || !bytes.Equal(got.Config, data) {
+			if got, err := provisioner.Open(kind.Format, provisioner.Render(kind, data, settings)); err != nil || !bytes.Equal(got.Config, data) {
 				t.Errorf("%s: the config did not come back: %v", kind.Format, err)
 			}
 		}

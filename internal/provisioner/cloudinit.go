@@ -5,7 +5,8 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"strings"
+
+	"kindling/internal/agent"
 )
 
 const (
@@ -16,16 +17,15 @@ const (
 	// Scripts run in the order of their names, so this one precedes runcmd and the user's.
 	agentHeader = "Content-Type: text/x-shellscript; charset=\"utf-8\"\nContent-Transfer-Encoding: base64\n" +
 		"Content-Disposition: attachment; filename=\"00-000-kindling\"\n\n"
-	heredocEnd = "KINDLING_FILE_ENDS"
 )
 
 // renderMIME puts the agent last. cloud-init accepts a download that was cut short, and this
 // way a machine with half a config cannot check in.
-func renderMIME(nested bool, config []byte, agent Agent) []byte {
+func renderMIME(nested bool, config []byte, settings agent.Settings) []byte {
 	// A config cannot hold the boundary, which comes from a secret made after it was written.
-	sum := sha256.Sum256([]byte(agent.Secret))
+	sum := sha256.Sum256([]byte(settings.Secret))
 	boundary := fmt.Sprintf("kindling-%x", sum[:16])
-	script := installer(agent)
+	script := settings.Installer(CloudInit)
 
 	out := make([]byte, 0, (len(config)+len(script))*7/5+1024)
 	out = fmt.Appendf(out, "%s%s\"\nMIME-Version: 1.0\n\n--%[2]s\n", mimeStart, boundary)
@@ -45,28 +45,6 @@ func AppendBase64Lines(out, data []byte) []byte {
 		out = append(base64.StdEncoding.AppendEncode(out, data[:min(lineBytes, len(data))]), '\n')
 	}
 	return out
-}
-
-// installer is the script that writes the agent and runs it. A second #cloud-config part could
-// not do it: that would replace the user's write_files and runcmd.
-func installer(agent Agent) []byte {
-	var b bytes.Buffer
-	b.WriteString(asset("install.sh"))
-	b.WriteString("\nunpack() {\n")
-	put := func(path string, mode int, text string) {
-		fmt.Fprintf(&b, "put %o %s <<'%s'\n%s%[3]s\n", mode, path, heredocEnd, text)
-	}
-	for _, f := range agent.files(CloudInit) {
-		put(f.path, f.mode, f.text)
-	}
-	for _, u := range units() {
-		put(unitDir+u.name, 0o644, u.text)
-		if u.wantedBy != "" {
-			fmt.Fprintf(&b, "enable_unit %s %s\n", u.name, u.wantedBy)
-		}
-	}
-	b.WriteString("}\n\nunpack\nstart\n")
-	return b.Bytes()
 }
 
 func openMIME(bundle []byte) (Contents, error) {
@@ -89,11 +67,5 @@ func openMIME(bundle []byte) (Contents, error) {
 	if err != nil {
 		return Contents{}, errNotBundle
 	}
-	contents := Contents{Config: config, Files: map[string][]byte{}}
-	for chunk := range strings.SplitSeq(string(script), heredocEnd+"\n") {
-		if command, text, ok := strings.Cut(chunk, " <<'"+heredocEnd+"'\n"); ok {
-			contents.Files[command[strings.LastIndexByte(command, ' ')+1:]] = []byte(text)
-		}
-	}
-	return contents, nil
+	return Contents{Config: config, Files: agent.ReadInstaller(script)}, nil
 }

@@ -5,6 +5,8 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"strings"
+
+	"kindling/internal/agent"
 )
 
 // These types cover what Kindling itself writes, in specs 2.0 to 3.1. Ignition's own types would
@@ -118,27 +120,27 @@ func (r resource) data() ([]byte, error) {
 	return data, nil
 }
 
-func renderIgnition(configSpec string, config []byte, agent Agent) []byte {
+func renderIgnition(configSpec string, config []byte, settings agent.Settings) []byte {
 	spec := wrapperSpec(configSpec)
 	own := wrap(spec)
-	for _, f := range agent.files(Ignition) {
-		file := ignitionFile{Path: f.path, Mode: f.mode, Overwrite: true, Contents: inline([]byte(f.text))}
+	for _, f := range settings.Files(Ignition) {
+		file := ignitionFile{Path: f.Path, Mode: f.Mode, Overwrite: true, Contents: inline([]byte(f.Text))}
 		if isSpec2(spec) {
 			file.Filesystem, file.Overwrite = "root", false // spec 2 always overwrites
 		}
 		own.Storage.Files = append(own.Storage.Files, file)
 	}
-	for _, u := range units() {
-		enable := u.wantedBy != ""
+	for _, u := range agent.Units() {
+		enable := u.WantedBy != ""
 		own.Systemd.Units = append(own.Systemd.Units, ignitionUnit{
-			Name: u.name, Contents: u.text, Enable: enable && spec == "2.0.0", Enabled: enable && spec != "2.0.0",
+			Name: u.Name, Contents: u.Text, Enable: enable && spec == "2.0.0", Enabled: enable && spec != "2.0.0",
 		})
 	}
 
 	outer := wrap(spec, inline(nil), inline(own.encode()))
 	if spec == headerSpec {
 		// Ignition forgets the pointer's proxy before it fetches what the user's config merges.
-		outer.useProxy(agent.Network)
+		outer.useProxy(Network{Proxy: settings.Proxy, NoProxy: settings.NoProxy})
 	}
 	// The config is encoded straight into the result, which spares three copies of it.
 	frame := outer.encode()
@@ -167,7 +169,7 @@ func openIgnition(bundle []byte) (Contents, error) {
 		}
 	}
 	for _, u := range own.Systemd.Units {
-		contents.Files[unitDir+u.Name] = []byte(u.Contents)
+		contents.Files[agent.UnitDir+u.Name] = []byte(u.Contents)
 	}
 	return contents, nil
 }

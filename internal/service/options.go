@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"kindling/api"
+	"kindling/internal/agent"
 	"kindling/internal/machine"
 	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
@@ -78,16 +79,16 @@ func newMachine(name, id string, kind provisioner.Kind, o api.Options) *machine.
 
 // render makes a record's bundle.
 func (s *Service) render(m *machine.Machine, key token.Key, config provisioner.Config, o api.FleetOptions) []byte {
-	agent := provisioner.Agent{
-		Name: m.Name, ID: m.ID, Endpoint: m.Endpoint, Network: o.Network,
-		Cluster: o.Cluster, OwesFiles: len(o.SecretFiles) > 0, TPM: o.TPM, Scrub: o.Scrub,
+	settings := agent.Settings{
+		Name: m.Name, ID: m.ID, Endpoint: m.Endpoint, Proxy: o.Proxy, NoProxy: o.NoProxy, CA: o.CA,
+		Cluster: o.Cluster, AwaitsFiles: len(o.SecretFiles) > 0, TPM: o.TPM, Scrub: o.Scrub,
 		Secret: key.Sign(token.Claims{Kind: token.Checkin, Machine: m.Name, ID: m.ID, Role: machine.RoleKey(m.Role)}),
 	}
 	if m.Role != "" {
-		agent.SignFor = s.Region
+		settings.SigningRegion = s.Region
 	}
 	if o.Template {
-		config.Data = agent.Fill(config.Data)
+		config.Data = settings.Fill(config.Data)
 	}
-	return provisioner.Render(config.Kind, config.Data, agent)
+	return provisioner.Render(config.Kind, config.Data, settings)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"kindling/internal/agent"
 	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
 	"kindling/internal/validate"
@@ -81,7 +82,7 @@ func FuzzCheck(f *testing.F) {
 		if again, err := validate.Check(got.Data, got.Format); err != nil || !bytes.Equal(again.Data, got.Data) {
 			t.Fatalf("the result was refused or changed: %v", err)
 		}
-		opened, err := provisioner.Open(got.Format, provisioner.Render(got.Kind, got.Data, provisioner.Agent{Secret: "s"}))
+		opened, err := provisioner.Open(got.Format, provisioner.Render(got.Kind, got.Data, agent.Settings{Secret: "s"}))
 		if err != nil || !bytes.Equal(opened.Config, got.Data) {
 			t.Fatalf("the config did not survive a bundle: %v", err)
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"kindling/internal/agent"
 	"kindling/internal/provisioner"
 )
 
@@ -14,7 +15,7 @@ const maxPlaceholders = 1000
 var (
 	placeholder = regexp.MustCompile(`@@[ \t]*[A-Za-z][\w.-]{0,62}[ \t]*@@`)
 	// standIn fills a template for the validator, with values of the same shape as a machine's.
-	standIn = provisioner.Agent{
+	standIn = agent.Settings{
 		ID: strings.Repeat("a1", 16), Name: "fleet-abcdefghijklmnop", Endpoint: "https://kindling.example.com", Secret: strings.Repeat("secret.", 24) + "x",
 	}
 )

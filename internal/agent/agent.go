@@ -1,0 +1,101 @@
+// Package agent holds the shell agent that every bundle installs, with its systemd units and the
+// files that tell it which machine it runs on.
+package agent
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"strings"
+)
+
+const (
+	dir         = "/etc/kindling/"
+	secretPath  = dir + "checkin-secret"
+	machinePath = dir + "machine.env"
+)
+
+//go:embed agent.sh
+var script string
+
+// Settings is what the agent on one machine is told.
+type Settings struct {
+	Name     string
+	ID       string
+	Endpoint string
+	Secret   string // the check-in secret
+
+	Proxy   string
+	NoProxy []string
+	CA      string // in PEM
+
+	Cluster       string
+	SigningRegion string // set only if the check-in must be signed with the instance's role
+	AwaitsFiles   bool   // whether secret files come with the check-in
+	TPM           bool
+	Scrub         []string
+}
+
+// File is a file that a bundle writes on the machine.
+type File struct {
+	Path string
+	Mode int
+	Text string // ends in a newline
+}
+
+// Files returns the agent and its settings. The provisioner is the format of the machine's config.
+func (s Settings) Files(provisioner string) []File {
+	identity := fmt.Sprintf("KINDLING_MACHINE_NAME=%s\nKINDLING_MACHINE_ID=%s\nKINDLING_CLUSTER=%s\n",
+		s.Name, s.ID, s.Cluster)
+	settings := assignments(
+		"endpoint", s.Endpoint,
+		"provisioner", provisioner,
+		"proxy", s.Proxy,
+		"noproxy", strings.Join(s.NoProxy, ","),
+		"sign_for", s.SigningRegion,
+		"owes_files", yesOrEmpty(s.AwaitsFiles),
+		"tpm", yesOrEmpty(s.TPM),
+		"scrub", strings.Join(s.Scrub, " "),
+	)
+	files := []File{
+		{dir + "agent", 0o755, script},
+		{machinePath, 0o644, identity},
+		{dir + "agent.env", 0o600, settings},
+		{secretPath, 0o600, s.Secret + "\n"},
+	}
+	if s.CA != "" {
+		files = append(files, File{dir + "ca.pem", 0o644, s.CA})
+	}
+	return files
+}
+
+// Installed is the contents of the agent's files, by path, as read back from a bundle.
+type Installed map[string][]byte
+
+// Secret returns the check-in secret.
+func (files Installed) Secret() string { return string(bytes.TrimSpace(files[secretPath])) }
+
+// Machine returns the machine that the files are for, or empty strings if there are no files.
+func (files Installed) Machine() (name, id string) {
+	_, _ = fmt.Sscanf(string(files[machinePath]), "KINDLING_MACHINE_NAME=%s\nKINDLING_MACHINE_ID=%s", &name, &id)
+	return name, id
+}
+
+func yesOrEmpty(set bool) string {
+	if set {
+		return "yes"
+	}
+	return ""
+}
+
+// assignments writes pairs of name and value for sh to read.
+func assignments(pairs ...string) string {
+	var b strings.Builder
+	for i := 0; i < len(pairs); i += 2 {
+		b.WriteString(pairs[i] + "=" + ShellQuote(pairs[i+1]) + "\n")
+	}
+	return b.String()
+}
+
+// ShellQuote makes any text one word for sh.
+func ShellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

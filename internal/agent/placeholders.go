@@ -1,0 +1,19 @@
+package agent
+
+import "strings"
+
+// Placeholders returns what a template may hold, each followed by its value for this machine.
+// No value has a character that JSON or a quoted YAML or shell string would take as anything but text.
+func (s Settings) Placeholders() []string {
+	return []string{
+		"@@machine.id@@", s.ID,
+		"@@machine.name@@", s.Name,
+		"@@kindling.endpoint@@", s.Endpoint,
+		"@@checkin.secret@@", s.Secret,
+	}
+}
+
+// Fill replaces a template's placeholders.
+func (s Settings) Fill(template []byte) []byte {
+	return []byte(strings.NewReplacer(s.Placeholders()...).Replace(string(template)))
+}

@@ -13,8 +13,8 @@ import (
 	"kindling/api"
 	"kindling/internal/machine"
 	"kindling/internal/provisioner"
-	"kindling/internal/textfile"
 	"kindling/internal/token"
+	"kindling/internal/validate"
 )
 
 // read reads a file, or standard input for "-". It stops one byte past the limit, which is enough
@@ -36,7 +36,7 @@ func (a *app) read(path string, limit int) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(r, int64(limit)+1))
 }
 
-// readText reads a small text file, however Windows saved it.
+// readText reads a small text file in UTF-8, or in UTF-16 with a byte-order mark.
 func (a *app) readText(path string, limit int) ([]byte, error) {
 	data, err := a.read(path, limit)
 	if err != nil {
@@ -45,7 +45,8 @@ func (a *app) readText(path string, limit int) ([]byte, error) {
 	if len(data) > limit {
 		return nil, fmt.Errorf("%s is larger than the limit of %d bytes: check that it is the right file", path, limit)
 	}
-	if data, _, err = textfile.Decode(data); err != nil {
+	data, err = validate.DecodeText(data)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return data, nil

@@ -2,13 +2,11 @@ package validate
 
 import (
 	"bytes"
-	"encoding/base64"
 	"errors"
 	"io"
 	"mime/quotedprintable"
 	"regexp"
 	"strings"
-	"unicode"
 )
 
 // This file splits MIME as Python's mail library does, since that is what cloud-init uses.
@@ -113,15 +111,4 @@ func decodeBody(encoding string, raw []byte) ([]byte, error) {
 	default:
 		return raw, nil
 	}
-}
-
-// decodeBase64 allows white space anywhere, and missing padding.
-func decodeBase64(text []byte) ([]byte, error) {
-	text = bytes.Map(func(c rune) rune {
-		if c <= unicode.MaxASCII && unicode.IsSpace(c) {
-			return -1
-		}
-		return c
-	}, text)
-	return base64.RawStdEncoding.AppendDecode(nil, bytes.TrimRight(text, "="))
 }

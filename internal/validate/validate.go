@@ -154,7 +154,3 @@ var (
 func cause(message string) string {
 	return inputFollows.ReplaceAllString(quoted.ReplaceAllString(message, ""), "")
 }
-
-func lineAt(data []byte, offset int) int {
-	return 1 + bytes.Count(data[:min(max(offset, 0), len(data))], []byte("\n"))
-}

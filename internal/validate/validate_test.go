@@ -144,7 +144,7 @@ func TestWhatIsNotAConfigIsNamed(t *testing.T) {
 		{"bare CR", "#!/bin/sh\recho\r", "carriage return"},
 		{"cut-off gzip", gz(script)[:20], "cut off"},
 		{"zip", "PK\x03\x04....", "zip"},
-		{"UTF-32", "\xff\xfe\x00\x00{\x00\x00\x00", "UTF-32"},
+		{"UTF-32", "\xff\xfe\x00\x00{\x00\x00\x00", "line 1 is not UTF-8 text: save the file as UTF-8"},
 		{"wrapped too often", gz(gz(gz(gz(gz(script))))), "more than 4 times"},
 	})
 }

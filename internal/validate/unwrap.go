@@ -1,0 +1,137 @@
+package validate
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"io"
+	"unicode"
+	"unicode/utf8"
+
+	"kindling/internal/provisioner"
+	"kindling/internal/refusal"
+)
+
+const maxWrappings = 4
+
+// unwrap removes every wrapping from a file: a byte-order mark, UTF-16, gzip or base64. Editors and
+// pipelines add these, and the machine would not remove them. The result is UTF-8 text that is not
+// blank. A file with no wrapping comes back untouched.
+func unwrap(data []byte, r *report) ([]byte, error) {
+	for range maxWrappings + 1 {
+		inner, wrapping, err := unwrapOnce(data)
+		if err != nil {
+			return nil, err
+		}
+		if wrapping == "" {
+			return data, checkPlainText(data)
+		}
+		if len(inner) > provisioner.MaxConfig {
+			return nil, refusal.New(refusal.TooLarge, "without its %s, %v", wrapping, provisioner.ErrTooLarge)
+		}
+		r.warn("removed the file's %s; the machine gets plain UTF-8", wrapping)
+		data = inner
+	}
+	return nil, invalid("the config is compressed or encoded more than %d times over: give the plain file",
+		maxWrappings)
+}
+
+// unwrapOnce removes the outermost wrapping and returns its name, which is empty if there is none.
+func unwrapOnce(data []byte) (inner []byte, wrapping string, err error) {
+	if isGzip(data) {
+		inner, err = gunzip(data, provisioner.MaxConfig)
+		return inner, "gzip compression", err
+	}
+	inner, err = decodeByMark(data)
+	switch {
+	case err != nil:
+		return nil, "", invalid("%v", err)
+	case bytes.HasPrefix(data, []byte(utf8ByteOrderMark)):
+		return inner, "byte-order mark", nil
+	case !bytes.Equal(inner, data):
+		return inner, "UTF-16 encoding", nil
+	}
+	if inner, ok := unwrapBase64(data); ok {
+		return inner, "base64 encoding", nil
+	}
+	return data, "", nil
+}
+
+// unwrapBase64 decodes data if it is the base64 of gzip or of text. The contents matter because a
+// few plain words can be valid base64 by chance.
+func unwrapBase64(data []byte) (inner []byte, ok bool) {
+	// Every plain config has one of these characters, and base64 has none of them.
+	if bytes.ContainsAny(data, "{#:") {
+		return nil, false
+	}
+	inner, err := decodeBase64(data)
+	if err != nil || len(inner) == 0 {
+		return nil, false
+	}
+	if isGzip(inner) {
+		return inner, true
+	}
+	text, err := decodeByMark(inner)
+	return inner, err == nil && utf8.Valid(text)
+}
+
+// decodeBase64 decodes standard base64. It allows white space anywhere, and missing padding.
+func decodeBase64(text []byte) ([]byte, error) {
+	dropSpace := func(c rune) rune {
+		if c <= unicode.MaxASCII && unicode.IsSpace(c) {
+			return -1
+		}
+		return c
+	}
+	text = bytes.Map(dropSpace, text)
+	text = bytes.TrimRight(text, "=")
+	return base64.RawStdEncoding.AppendDecode(nil, text)
+}
+
+func isGzip(data []byte) bool { return bytes.HasPrefix(data, []byte{0x1f, 0x8b}) }
+
+var errDamagedGzip = invalid("the gzip data is damaged or cut off: compress the file again, or give it plain")
+
+// gunzip decompresses data. It stops one byte past the limit, which is enough for the caller to refuse.
+func gunzip(data []byte, limit int) ([]byte, error) {
+	reader, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, errDamagedGzip
+	}
+	inner, err := io.ReadAll(io.LimitReader(reader, int64(limit)+1))
+	if err != nil {
+		return nil, errDamagedGzip
+	}
+	return inner, nil
+}
+
+// unsupportedFileTypes names the kinds of file that are not unwrapped, by their first bytes.
+var unsupportedFileTypes = map[string]string{
+	"PK\x03\x04":       "a zip archive",
+	"BZh9":             "bzip2 data",
+	"\xfd7zXZ":         "xz data",
+	"\x28\xb5\x2f\xfd": "zstd data",
+	`{\rtf`:            "a rich text document",
+}
+
+// checkPlainText refuses an unwrapped file that is blank, is not UTF-8 text, or has bare CR line ends.
+func checkPlainText(data []byte) error {
+	trimmed := bytes.TrimSpace(data)
+	if len(trimmed) == 0 {
+		return errEmpty
+	}
+	for firstBytes, name := range unsupportedFileTypes {
+		if bytes.HasPrefix(data, []byte(firstBytes)) {
+			return invalid("this is %s: give the plain text of the config", name)
+		}
+	}
+	if err := checkUTF8(data); err != nil {
+		return invalid("%v, or add --format raw if it is meant to be binary", err)
+	}
+	hasBareCR := bytes.Contains(trimmed, []byte("\r")) && !bytes.Contains(trimmed, []byte("\n"))
+	isJSON := trimmed[0] == '{' // JSON takes a carriage return as white space.
+	if hasBareCR && !isJSON {
+		return invalid("the lines end in a bare carriage return: save the file with LF line ends")
+	}
+	return nil
+}

@@ -114,7 +114,7 @@ func checkJSON(data []byte, r *report) bool {
 	case rest[0] >= utf8.RuneSelf:
 		r.fail("line %d: a typographic quote, no-break space or other non-ASCII character stands outside a string: retype it", line)
 	default:
-		r.fail("line %d: the JSON is not valid: %s", line, cause(syntax.Error()))
+		r.fail("line %d: the JSON is not valid: %s", line, withoutInput(syntax.Error()))
 	}
 	return false
 }
@@ -129,7 +129,7 @@ func checkSpec3[Config any](parse func([]byte) (Config, vreport.Report, error)) 
 		_, found, err := parse(data)
 		r.findings(found)
 		if err != nil && len(r.errors) == 0 {
-			r.fail("Ignition refuses this config: %s", cause(err.Error()))
+			r.fail("Ignition refuses this config: %s", withoutInput(err.Error()))
 		}
 	}
 }
@@ -192,7 +192,7 @@ func (r *report) finding(fatal bool, line int, path, message string) {
 	case strings.HasPrefix(message, "parse "):
 		message = "invalid url"
 	default:
-		message = cause(message)
+		message = withoutInput(message)
 	}
 	if path != "" {
 		message = path + ": " + message

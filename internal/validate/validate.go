@@ -150,7 +150,7 @@ var (
 	inputFollows = regexp.MustCompile(`(?s)(: |, got |\n).*`)
 )
 
-// cause keeps the part of a library's message that is the library's own words.
-func cause(message string) string {
+// withoutInput keeps the part of a library's message that is the library's own words.
+func withoutInput(message string) string {
 	return inputFollows.ReplaceAllString(quoted.ReplaceAllString(message, ""), "")
 }

@@ -60,7 +60,7 @@ func checkYAML(text []byte, want yaml.Kind, r *report) *yaml.Node {
 		r.fail("line %d: a second YAML document begins, and cloud-init would apply neither: remove the --- or make MIME parts", second.Line)
 		return nil
 	case !errors.Is(err, io.EOF):
-		r.fail("%s", describeYAMLError(text, err))
+		r.fail("%s", describeYAMLError(text, decoder, err))
 		return nil
 	case len(document.Content) == 0 || document.Content[0].Tag == "!!null":
 		r.warn("the cloud-config has no settings")

@@ -40,7 +40,8 @@ func checkIgnition(data []byte, r *report) string {
 	case head.IgnitionVersion != nil:
 		r.fail("this is Ignition spec 1, which no current system reads: convert it to spec 3")
 	case head.Ignition.Version == "":
-		r.fail(`this is JSON with no ignition.version, so not an Ignition config: add "ignition": {"version": "3.4.0"}, or --format raw for other JSON`)
+		r.fail("this is JSON with no ignition.version, so not an Ignition config: " +
+			`add "ignition": {"version": "3.4.0"}, ` + "or `format: raw` for other JSON")
 	case err != nil || !specForm.MatchString(head.Ignition.Version) || version.Major < 2:
 		r.fail("ignition.version is not a spec version: write one like 3.4.0")
 	case version.PreRelease != "":

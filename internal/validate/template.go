@@ -27,7 +27,7 @@ func Validate(input []byte, format string, template bool) (provisioner.Config, e
 	}
 	c, err := Check(input, format)
 	if slices.ContainsFunc(placeholders(), func(p string) bool { return bytes.Contains(c.Data, []byte(p)) }) {
-		c.Warnings = append(c.Warnings, "the config has @@placeholders@@, which only `fleet apply --template` fills in")
+		c.Warnings = append(c.Warnings, "the config has @@placeholders@@, which are filled in only for a fleet with `template` set")
 	}
 	return c, err
 }
@@ -54,7 +54,7 @@ func checkTemplate(input []byte, format string) (provisioner.Config, error) {
 	const encoded = "Butane encodes the contents of files, so let those read /etc/kindling/machine.env"
 	switch {
 	case len(found) == 0:
-		return provisioner.Config{}, invalid("--template is given, but no placeholder stands literally in the config: write one of %s, or drop the flag. %s",
+		return provisioner.Config{}, invalid("`template` is set, but no placeholder stands literally in the config: write one of %s, or leave `template` out. %s",
 			strings.Join(known, ", "), encoded)
 	case len(found) > maxPlaceholders:
 		return provisioner.Config{}, invalid("the template has more than the limit of %d placeholders: let files read /etc/kindling/machine.env", maxPlaceholders)

@@ -126,7 +126,7 @@ func checkPlainText(data []byte) error {
 		}
 	}
 	if err := checkUTF8(data); err != nil {
-		return invalid("%v, or add --format raw if it is meant to be binary", err)
+		return invalid("%v, or add `format: raw` if it is meant to be binary", err)
 	}
 	hasBareCR := bytes.Contains(trimmed, []byte("\r")) && !bytes.Contains(trimmed, []byte("\n"))
 	isJSON := trimmed[0] == '{' // JSON takes a carriage return as white space.

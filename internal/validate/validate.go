@@ -29,7 +29,7 @@ const (
 func Check(input []byte, format string) (provisioner.Config, error) {
 	switch {
 	case format != "" && format != provisioner.Ignition && format != provisioner.CloudInit && format != provisioner.Raw:
-		return provisioner.Config{}, refusal.New(refusal.InvalidRequest, "--format is ignition, cloud-init or raw; leave it out to detect the first two")
+		return provisioner.Config{}, refusal.New(refusal.InvalidRequest, "`format` is ignition, cloud-init or raw; leave it out to detect the first two")
 	case len(input) > provisioner.MaxConfig:
 		return provisioner.Config{}, provisioner.ErrTooLarge
 	case len(input) == 0:
@@ -53,7 +53,7 @@ func Check(input []byte, format string) (provisioner.Config, error) {
 		return provisioner.Config{}, invalid("%s", strings.Join(r.errors, "\n"))
 	}
 	if format != "" && format != c.Format {
-		return provisioner.Config{}, invalid("--format says %s, but the config is %s: correct the flag or leave it out", format, c.Format)
+		return provisioner.Config{}, invalid("`format` says %s, but the config is %s: correct `format` or leave it out", format, c.Format)
 	}
 	c.Warnings = r.warnings
 	return c, nil
@@ -100,7 +100,7 @@ var lookalikes = []struct {
 }{
 	{regexp.MustCompile(`(?m)^["']?variant["']?\s*:`), "this looks like Butane YAML: convert it first, as in `butane config.bu | kindling machine create NAME --config -`"},
 	{regexp.MustCompile(`(?m)^apiVersion:\s*["']?node\.eks\.aws`), nodeConfigAdvice},
-	{regexp.MustCompile(`(?m)^machine:`), "this looks like a Talos config: add --format raw"},
+	{regexp.MustCompile(`(?m)^machine:`), "this looks like a Talos config: add `format: raw`"},
 	{regexp.MustCompile(`(?m)^(#\s*cloud.config|(runcmd|write_files|packages|users|bootcmd|hostname|ssh_authorized_keys):)`), "this looks like cloud-config, but its first line is not #cloud-config: put that line first"},
 	{regexp.MustCompile(`(?m)^(ignition|storage|systemd|passwd):`), "this looks like YAML for Butane or ct: convert it to Ignition JSON first"},
 	{regexp.MustCompile(`\A"\s*(\{|#)`), "this looks like a config inside a quoted string: unquote it, as with `jq -r` or `terraform output -raw`"},
@@ -118,7 +118,7 @@ func looksLike(text []byte) string {
 		}
 	}
 	return "this is neither Ignition JSON nor cloud-init user data, which begins with #cloud-config, #! or MIME headers: " +
-		"for any other kind of config add --format raw"
+		"for any other kind of config add `format: raw`"
 }
 
 // report collects every problem, so that one upload shows them all.

@@ -135,7 +135,7 @@ func TestWhatIsNotAConfigIsNamed(t *testing.T) {
 		{"empty object", "{}", "no ignition.version"},
 		{"array", "[{}]", "JSON array"},
 		{"quoted", `"{\"ignition\":{}}"`, "jq -r"},
-		{"Talos", "version: v1alpha1\nmachine:\n  type: worker\n", "--format raw"},
+		{"Talos", "version: v1alpha1\nmachine:\n  type: worker\n", "add `format: raw`"},
 		{"NodeConfig", "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\n", "nodeadm"},
 		{"no first line", "runcmd:\n - ls\n", "#cloud-config"},
 		{"document marker first", "---\n" + cloudConfig, "put that line first"},
@@ -169,14 +169,37 @@ func TestOwnPointerIsRefused(t *testing.T) {
 	})
 }
 
-func TestFormatFlag(t *testing.T) {
+func TestFormat(t *testing.T) {
 	for format, want := range map[string]refusal.Reason{"ignition": refusal.InvalidConfig, "butane": refusal.InvalidRequest} {
 		if _, err := validate.Check([]byte(script), format); refusal.ReasonOf(err) != want {
-			t.Errorf("--format %s: got %v", format, err)
+			t.Errorf("format %s: got %v", format, err)
 		}
 	}
 	if got, err := validate.Check([]byte(gz(script)), provisioner.Raw); err != nil || string(got.Data) != gz(script) {
 		t.Errorf("a raw config was refused or unwrapped: %v", err)
+	}
+}
+
+func TestMessagesNameFieldsOfTheRequest(t *testing.T) {
+	for _, c := range []struct {
+		input, format string
+		template      bool
+		says          string
+	}{
+		{script, "butane", false, "`format` is ignition, cloud-init or raw; leave it out"},
+		{script, "ignition", false, "`format` says ignition, but the config is cloud-init: correct `format` or leave"},
+		{"{}", "", false, "or `format: raw` for other JSON"},
+		{"a = 1", "", false, "for any other kind of config add `format: raw`"},
+		{"\xe9", "", false, "or add `format: raw` if it is meant to be binary"},
+		{script, "", true, "`template` is set, but no placeholder"},
+		{script, "", true, "or leave `template` out"},
+		{script + "echo @@machine.name@@\n", "", false, "only for a fleet with `template` set"},
+	} {
+		got, err := validate.Validate([]byte(c.input), c.format, c.template)
+		said := fmt.Sprint(err, got.Warnings)
+		if !strings.Contains(said, c.says) || strings.Contains(said, "--") {
+			t.Errorf("got %s; want %q and no flag", said, c.says)
+		}
 	}
 }
 

@@ -51,22 +51,29 @@ func TestEverySlipThatCloudInitCannotLoadIsRefused(t *testing.T) {
 	}
 	input, err := json.Marshal(texts)
 	check(t, err)
-	python := program([]string{"PYTHONPATH=" + peer("cloud-init/usr/lib/python3/dist-packages")}, "/usr/bin/python3", "-B", "-c", loadAll)
+	env := []string{"PYTHONPATH=" + peer("cloud-init/usr/lib/python3/dist-packages")}
+	python := program(env, "/usr/bin/python3", "-B", "-c", loadAll)
 	python.Stdin = strings.NewReader(string(input))
 	var lines []int
 	check(t, json.Unmarshal([]byte(run(t, python).exits(t, 0).stdout), &lines))
 
-	refused := 0
+	var refused, sameLine int
 	for i, text := range texts {
 		if lines[i] == 0 {
 			continue
 		}
 		refused++
-		if _, err := validate.Check([]byte(text), ""); err == nil {
+		_, err := validate.Check([]byte(text), "")
+		switch {
+		case err == nil:
 			t.Errorf("accepted, though cloud-init fails at line %d:\n%s", lines[i], text)
-		} else if indentation[i] && !strings.HasPrefix(err.Error(), fmt.Sprintf("line %d:", lines[i])) {
+		case strings.HasPrefix(err.Error(), fmt.Sprintf("line %d:", lines[i])):
+			sameLine++
+		case indentation[i]:
 			t.Errorf("%v, though cloud-init blames line %d:\n%s", err, lines[i], text)
 		}
 	}
 	equal(t, "most slips were fatal, and not all", refused > len(texts)/3 && refused < len(texts), true)
+	t.Logf("cloud-init refuses %d of %d texts, and %d messages name its line", refused, len(texts), sameLine)
+	equal(t, "nine messages in ten name cloud-init's line", sameLine*10 >= refused*9, true)
 }

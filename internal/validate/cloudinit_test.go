@@ -23,10 +23,22 @@ var goodCloudInit = []verdict{
 	{"repeated key", cc + "a: 1\na: 2\n", "line 3 repeats the key of line 2"},
 	{"Jinja", "## template: jinja\n#cloud-config\na: {{ v1.region }}\n", "not validated"},
 	{"archive", "#cloud-config-archive\n- type: text/cloud-config\n  content: 'a: 1'\n- |\n  #!/bin/sh\n  \tls\n", ""},
-	{"mixed line ends", mimeHead + crlf(part("text/cloud-config", cloudConfig)) + part("text/x-shellscript", script) + "--B--", ""},
-	{"unquoted boundary", "Content-Type: multipart/mixed;\n boundary===B==\n\n--==B==\n\n" + script + "--==B==--\n", ""},
+	{
+		"mixed line ends",
+		mimeHead + crlf(part("text/cloud-config", cloudConfig)) + part("text/x-shellscript", script) + "--B--",
+		"",
+	},
+	{
+		"unquoted boundary",
+		"Content-Type: multipart/mixed;\n boundary===B==\n\n--==B==\n\n" + script + "--==B==--\n",
+		"",
+	},
 	{"mbox line", "From nobody Thu Jan  1 00:00:00 1970\n" + multipart(part("text/plain", script)), ""},
-	{"no empty line before a known first line", mimeHead + "--B\nContent-Type: text/cloud-config\n" + cloudConfig + "--B--\n", ""},
+	{
+		"no empty line before a known first line",
+		mimeHead + "--B\nContent-Type: text/cloud-config\n" + cloudConfig + "--B--\n",
+		"",
+	},
 	{"open last boundary", mimeHead + part("text/plain", script) + "--B\n", "does not end in --"},
 	{"remark before the parts", mimeHead + "This is MIME.\n" + part("text/plain", script) + "--B--\n", ""},
 	{"nested", multipart(part("multipart/mixed; boundary=C", "--C\n\n"+script+"--C--")), ""},
@@ -37,10 +49,20 @@ var goodCloudInit = []verdict{
 	{"most parts", multipart(strings.Repeat(part("text/plain", script), 200)), ""},
 }
 
+var namedScript = part("text/x-shellscript", script, `Content-Disposition: attachment; filename="a"`)
+
 var badCloudInit = []verdict{
 	{"syntax", cc + "a: 1\nb: c: d\n", "line 3: the YAML is not valid"},
-	{"indentation", cc + "a: 1\nb: 2\nruncmd:\n  - a\n - b\n", "line 6: the YAML is not valid: did not find expected key"},
-	{"open list", cc + "a: 1\nc: [x, y\nd: 4\n", "line 4: the YAML is not valid: did not find expected ',' or ']', in what begins on line 3"},
+	{
+		"indentation",
+		cc + "a: 1\nb: 2\nruncmd:\n  - a\n - b\n",
+		"line 6: the YAML is not valid: did not find expected key",
+	},
+	{
+		"open list",
+		cc + "a: 1\nc: [x, y\nd: 4\n",
+		"line 4: the YAML is not valid: did not find expected ',' or ']', in what begins on line 3",
+	},
 	{"open quote", cc + "a: 1\nb: 'c\nd: 4\n", "in what begins on line 3"},
 	{"no key", cc + "a: 1\n: b\n", "line 3: the YAML is not valid: did not find expected key"},
 	{"mistake after many values", cc + "a:\n" + strings.Repeat("  - b\n", 30_000) + " - c\n", "line 30003: the YAML"},
@@ -74,19 +96,35 @@ var badCloudInit = []verdict{
 	{"CRLF after line 1", "#!/bin/sh\nls\r\n", "line 2 ends in CRLF"},
 	{"CRLF that is not converted", multipart(part("text/x-shellscript-per-boot", crlf(script))), "does not convert"},
 	{"script without #!", multipart(part("text/x-shellscript", "ls")), "must begin with #!"},
-	{"NodeConfig", multipart(part("text/plain", script), part("application/node.eks.aws", "kind: NodeConfig")), "MIME part 2: EKS's nodeadm"},
+	{
+		"NodeConfig",
+		multipart(part("text/plain", script), part("application/node.eks.aws", "kind: NodeConfig")),
+		"MIME part 2: EKS's nodeadm",
+	},
 	{"cut-off MIME", mimeHead + part("text/plain", script), "cut off"},
 	{"other boundary", mimeHead + "--C\n\n" + script + "--C--\n", "has no part"},
 	{"no boundary", "Content-Type: multipart/mixed\n\n", "needs a boundary"},
-	{"part after the end", multipart(part("text/plain", script)) + part("text/plain", script), "after the last MIME boundary"},
-	{"part before the start", mimeHead + cloudConfig + part("text/plain", script) + "--B--\n", "line 4: cloud-init would drop"},
+	{
+		"part after the end",
+		multipart(part("text/plain", script)) + part("text/plain", script),
+		"after the last MIME boundary",
+	},
+	{
+		"part before the start",
+		mimeHead + cloudConfig + part("text/plain", script) + "--B--\n",
+		"line 4: cloud-init would drop",
+	},
 	{"broken header", multipart(part("text/plain", script, "Name value")), "line 6: the MIME headers are broken"},
 	{"bad base64", multipart(part("text/plain", "!", "Content-Transfer-Encoding: base64")), "encode it again"},
-	{"space after base64", multipart(part("text/plain", b64(script), "Content-Transfer-Encoding: base64 ")), "encode it again"},
+	{
+		"space after base64",
+		multipart(part("text/plain", b64(script), "Content-Transfer-Encoding: base64 ")),
+		"encode it again",
+	},
 	{"mark in a part", multipart(part("text/plain", "\ufeff"+script)), "byte-order mark"},
 	{"bad YAML in a part", multipart(gzipPart(cc + "- a")), "MIME part 1: line 2"},
 	{"compressed non-ASCII", multipart(gzipPart(script + "é€")), "uncompressed"},
-	{"one filename twice", multipart(strings.Repeat(part("text/x-shellscript", script, `Content-Disposition: attachment; filename="a"`), 2)), "filename of part 1"},
+	{"one filename twice", multipart(namedScript, namedScript), "filename of part 1"},
 }
 
 func TestGoodCloudInit(t *testing.T) { accepts(t, goodCloudInit) }
@@ -107,7 +145,11 @@ func TestCloudInitLimits(t *testing.T) {
 		{"values", cc + "a: [" + strings.Repeat("a,", 2_000_000) + "]", "separators"},
 		{"parts", multipart(strings.Repeat(part("text/plain", script), 201)), "more than 200 parts"},
 		{"MIME depth", nested, "at most 5 deep"},
-		{"compressed parts", multipart(strings.Repeat(gzipPart(script+strings.Repeat("#", 3<<20)), 2)), "MIME part 2: decompressed"},
+		{
+			"compressed parts",
+			multipart(strings.Repeat(gzipPart(script+strings.Repeat("#", 3<<20)), 2)),
+			"MIME part 2: decompressed",
+		},
 	})
 }
 
@@ -118,7 +160,8 @@ func TestRepairsTouchNothingElse(t *testing.T) {
 		multipart(other, part("text/plain", text, "Content-Transfer-Encoding: 8bit"), other): multipart(
 			other, part("text/plain", b64(text), "Content-Transfer-Encoding: base64"), other),
 	} {
-		if got, err := validate.Check([]byte(input), ""); err != nil || string(got.Data) != want || len(got.Warnings) != 1 {
+		got, err := validate.Check([]byte(input), "")
+		if err != nil || string(got.Data) != want || len(got.Warnings) != 1 {
 			t.Errorf("got %q, %q, %v; want %q and one warning", got.Data, got.Warnings, err, want)
 		}
 	}

@@ -13,62 +13,75 @@ import (
 	v23 "github.com/coreos/ignition/config/v2_3/types"
 	v24 "github.com/coreos/ignition/config/v2_4/types"
 	report2 "github.com/coreos/ignition/config/validate/report"
-	"github.com/coreos/ignition/v2/config/validate"
+	validate3 "github.com/coreos/ignition/v2/config/validate"
 	vjson "github.com/coreos/vcontext/json"
 	vpath "github.com/coreos/vcontext/path"
 	vreport "github.com/coreos/vcontext/report"
 	walk "github.com/coreos/vcontext/validate"
 )
 
-// spec2 holds the validators of specs 2.x, by minor version.
-var spec2 = []func([]byte, *report){
-	checkSpec2[v20.Config], checkSpec2[v21.Config], checkSpec2[v22.Config], checkSpec2[v23.Config], checkSpec2[v24.Config],
+// spec2Validators holds the validators of specs 2.x, by minor version.
+var spec2Validators = []specValidator{
+	checkSpec2[v20.Config],
+	checkSpec2[v21.Config],
+	checkSpec2[v22.Config],
+	checkSpec2[v23.Config],
+	checkSpec2[v24.Config],
 }
 
-// checkSpec2 applies the rules of Ignition 0.35's types. They are driven by the walker of spec 3,
-// because Ignition 0.35's own needs an abandoned fork of encoding/json.
+// checkSpec2 applies the rules that Ignition 0.35 attaches to its config types. It visits the values
+// with the walker of spec 3, because Ignition 0.35's own needs an abandoned fork of encoding/json.
 func checkSpec2[Config any](data []byte, r *report) {
 	var config Config
 	if err := json.Unmarshal(data, &config); err != nil {
-		line := 0
-		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			line = lineAt(data, int(wrong.Offset))
-		}
-		if _, old := any(config).(v20.Config); old {
-			if offset, textErr := badText20(data); textErr != nil {
-				line, err = lineAt(data, offset), textErr
-			}
-		}
-		r.finding(true, line, "", err.Error())
+		_, isSpec20 := any(config).(v20.Config)
+		r.fail("%s", describeUnmarshalError(data, err, isSpec20))
 		return
 	}
-	found := walk.ValidateCustom(config, "json", spec2Rules)
+	findings := walk.ValidateCustom(config, "json", applySpec2Rules)
 	if tree, err := vjson.UnmarshalToContext(data); err == nil {
-		found.Merge(walk.ValidateCustom(config, "json", func(v reflect.Value, at vpath.ContextPath) vreport.Report {
-			if _, text := reflect.New(v.Type()).Interface().(json.Unmarshaler); text {
-				return vreport.Report{} // a struct that the config writes as a string has no keys
+		findUnknownKeys := func(value reflect.Value, path vpath.ContextPath) vreport.Report {
+			// A type that unmarshals itself is written as a string, so it has no keys.
+			if _, ok := reflect.New(value.Type()).Interface().(json.Unmarshaler); ok {
+				return vreport.Report{}
 			}
-			return validate.ValidateUnusedKeys(v, at, tree)
-		}))
-		found.Correlate(tree)
+			return validate3.ValidateUnusedKeys(value, path, tree)
+		}
+		findings.Merge(walk.ValidateCustom(config, "json", findUnknownKeys))
+		findings.Correlate(tree) // This gives each finding its line.
 	}
-	r.findings(found)
+	reportFindings(findings, r)
 }
 
-// badText20 finds a URL or hash that spec 2.0 cannot read. Its types parse those themselves, and
-// their errors have no place in the document.
-func badText20(data []byte) (offset int, err error) {
+// describeUnmarshalError says why valid JSON does not fit a spec's types, with the line if it is known.
+func describeUnmarshalError(data []byte, err error, isSpec20 bool) string {
+	if isSpec20 {
+		if offset, valueErr := findBadURLOrHash(data); valueErr != nil {
+			return describeFinding(lineAt(data, offset), "", valueErr.Error())
+		}
+	}
+	line := 0
+	if typeErr, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		line = lineAt(data, int(typeErr.Offset))
+	}
+	return describeFinding(line, "", err.Error())
+}
+
+// findBadURLOrHash returns the offset and the error of the first URL or hash that spec 2.0 cannot read.
+// The types of that spec parse these values themselves, and their errors do not say where they arose.
+func findBadURLOrHash(data []byte) (offset int, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	for {
-		word, end := decoder.Token()
-		if end != nil {
-			return 0, nil //nolint:nilerr // the JSON is valid, so this is its end
+		token, tokenErr := decoder.Token()
+		if tokenErr != nil {
+			return 0, nil //nolint:nilerr // The JSON is valid, so this is its end.
 		}
 		offset = int(decoder.InputOffset())
-		switch isKey := bytes.HasPrefix(bytes.TrimSpace(data[offset:]), []byte(":")); {
-		case isKey && word == "source":
+		isKey := bytes.HasPrefix(bytes.TrimSpace(data[offset:]), []byte(":"))
+		switch {
+		case isKey && token == "source":
 			err = decoder.Decode(new(v20.Url))
-		case isKey && word == "hash":
+		case isKey && token == "hash":
 			err = decoder.Decode(new(*v20.Hash))
 		}
 		if err != nil {
@@ -77,26 +90,27 @@ func badText20(data []byte) (offset int, err error) {
 	}
 }
 
-// spec2Rules calls a value's Validate and ValidateFIELD methods.
-func spec2Rules(v reflect.Value, at vpath.ContextPath) (found vreport.Report) {
-	if v.Kind() == reflect.Pointer {
-		return found
+// applySpec2Rules calls each method of a value whose name begins with Validate.
+func applySpec2Rules(value reflect.Value, path vpath.ContextPath) vreport.Report {
+	var findings vreport.Report
+	if value.Kind() == reflect.Pointer {
+		return findings
 	}
-	for i := range v.NumMethod() {
-		if !strings.HasPrefix(v.Type().Method(i).Name, "Validate") {
+	for i := range value.NumMethod() {
+		if !strings.HasPrefix(value.Type().Method(i).Name, "Validate") {
 			continue
 		}
-		rule, ok := v.Method(i).Interface().(func() report2.Report)
+		rule, ok := value.Method(i).Interface().(func() report2.Report)
 		if !ok {
 			continue
 		}
-		for _, e := range rule().Entries {
-			if e.Kind == report2.EntryError {
-				found.AddOnError(at, errors.New(e.Message))
+		for _, entry := range rule().Entries {
+			if entry.Kind == report2.EntryError {
+				findings.AddOnError(path, errors.New(entry.Message))
 			} else {
-				found.AddOnWarn(at, errors.New(e.Message))
+				findings.AddOnWarn(path, errors.New(entry.Message))
 			}
 		}
 	}
-	return found
+	return findings
 }

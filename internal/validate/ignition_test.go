@@ -17,7 +17,9 @@ func TestEverySpec(t *testing.T) {
 			}
 			return ignition(spec, `"storage": {"files": [{`+fields+`}]}`)
 		}
-		contents := func(fields string) string { return file(`"path": "/a", "mode": 420, "contents": {` + fields + `}`) }
+		contents := func(fields string) string {
+			return file(`"path": "/a", "mode": 420, "contents": {` + fields + `}`)
+		}
 		hashed := func(hash string) string {
 			return contents(`"source": "https://u:p@a.example/", "verification": {"hash": "` + hash + `"}`)
 		}
@@ -29,7 +31,11 @@ func TestEverySpec(t *testing.T) {
 			})
 			refuses(t, refusal.InvalidConfig, []verdict{
 				{"relative path", file(`"path": "a", "mode": 420`), "line 2: storage.files[0]"},
-				{"mode as text", file(`"path": "/a", "mode": "0644"`), "line 2: storage.files.mode: the spec does not allow this JSON string"},
+				{
+					"mode as text",
+					file(`"path": "/a", "mode": "0644"`),
+					"line 2: storage.files.mode: the spec does not allow this JSON string",
+				},
 				{"mode with a point", file(`"path": "/a", "mode": 420.0`), "does not allow this JSON number"},
 				{"scheme", contents(`"source": "ftp://a.example/"`), "line 2: storage.files[0].contents"},
 				{"URL", contents(`"source": "http://[a"`), "line 2: "},
@@ -47,11 +53,18 @@ func TestSpecThatCannotBeJudged(t *testing.T) {
 		{"newer", ignition("3.6.0", `"novelty": 1`), "newer than the validator"},
 		{"next major", ignition("4.0.0", `"novelty": 1`), "newer than the validator"},
 		{"experimental", ignition("3.6.0-experimental", `"novelty": 1`), "not validated"},
-		{"too many links", ignition("3.4.0", `"storage": {"links": [`+list(5000, `{"path": "/l%d", "target": "/t"}`)+`]}`), "too many to validate"},
+		{
+			"too many links",
+			ignition("3.4.0", `"storage": {"links": [`+list(5000, `{"path": "/l%d", "target": "/t"}`)+`]}`),
+			"too many to validate",
+		},
 	})
 }
 
 func TestBrokenIgnition(t *testing.T) {
+	linkAndFiles := func(files string) string {
+		return ignition("3.4.0", `"storage": {"links": [{"path": "/l", "target": "/t"}], "files": [`+files+`]}`)
+	}
 	refuses(t, refusal.InvalidConfig, []verdict{
 		{"cut off", "{\"ignition\":\n{\"version\": \"3.", "line 2: the JSON is cut off"},
 		{"two documents", ignition("3.4.0", `"passwd": {}`) + "{}", "line 3: there is more text"},
@@ -65,9 +78,13 @@ func TestBrokenIgnition(t *testing.T) {
 		{"spec 2.5", ignition("2.5.0", `"passwd": {}`), "no Ignition spec 2.5.0"},
 		{"deep", ignition("3.4.0", `"a": `+strings.Repeat("[", 101)), "line 2: the JSON is over the limit"},
 		{"wide", ignition("3.4.0", `"a": [`+strings.Repeat("0,", 250_000)), "over the limit"},
-		{"partitions", ignition("3.4.0", `"storage": {"disks": [{"partitions": [`+list(257, `{"number": %d}`)+`]}]}`), "256 partitions"},
-		{"path through a link", ignition("3.4.0", `"storage": {"links": [{"path": "/l", "target": "/t"}], "files": [{"path": "/l/a"}]}`), "line 2: storage.files[0]"},
-		{"many through a link", ignition("3.4.0", `"storage": {"links": [{"path": "/l", "target": "/t"}], "files": [`+list(101, `{"path": "/l/%d"}`)+`]}`), "more than 100 paths"},
+		{
+			"partitions",
+			ignition("3.4.0", `"storage": {"disks": [{"partitions": [`+list(257, `{"number": %d}`)+`]}]}`),
+			"256 partitions",
+		},
+		{"path through a link", linkAndFiles(`{"path": "/l/a"}`), "line 2: storage.files[0]"},
+		{"many through a link", linkAndFiles(list(101, `{"path": "/l/%d"}`)), "more than 100 paths"},
 	})
 }
 

@@ -10,160 +10,206 @@ import (
 	"kindling/internal/provisioner"
 )
 
-const transferEncoding = "Content-Transfer-Encoding"
+const (
+	maxMIMEDepth     = 5
+	transferEncoding = "Content-Transfer-Encoding"
+)
 
-// gzipTypes are the parts that cloud-init decompresses.
-var gzipTypes = strings.Fields(`application/gzip application/gzip-compressed application/gzipped application/x-compress
-	application/x-compressed application/x-gunzip application/x-gzip application/x-gzip-compressed`)
+// gzipTypes are the types of the parts that cloud-init decompresses.
+var gzipTypes = []string{
+	"application/gzip", "application/gzip-compressed", "application/gzipped", "application/x-compress",
+	"application/x-compressed", "application/x-gunzip", "application/x-gzip", "application/x-gzip-compressed",
+}
 
-// checkMIME validates every part. It returns the document unchanged, unless cloud-init would
-// corrupt a part: then that part alone is put in base64.
+// typesOverriddenByFirstLine are the types that cloud-init replaces if it recognizes a part's first line.
+var typesOverriddenByFirstLine = []string{typePlain, typeNotMultipart, typeScript}
+
+// checkMIME checks every part of a MIME document. It returns the document unchanged, unless cloud-init
+// would corrupt a part. Then that part alone is put in base64.
 func checkMIME(doc []byte, r *report) []byte {
-	w := mimeWalk{r: r, doc: doc, room: provisioner.MaxConfig, scripts: map[string]int{}}
-	w.entity(readEntity(doc, span{0, len(doc)}), 0)
-	r.place = ""
-	if w.out == nil {
+	checker := mimeChecker{report: r, doc: doc, gzipBytesLeft: provisioner.MaxConfig, partOfScript: map[string]int{}}
+	checker.checkEntity(readEntity(doc, span{0, len(doc)}), 0)
+	r.prefix = ""
+	if checker.repaired == nil {
 		return doc
 	}
-	out := append(w.out, doc[w.copied:]...)
-	if len(out) > provisioner.MaxConfig {
+	repaired := append(checker.repaired, doc[checker.repairedUpTo:]...)
+	if len(repaired) > provisioner.MaxConfig {
 		r.fail("with its non-ASCII parts in base64, %v", provisioner.ErrTooLarge)
 	}
-	return out
+	return repaired
 }
 
-type mimeWalk struct {
-	r       *report
-	doc     []byte
-	parts   int
-	room    int            // bytes left for parts that are compressed
-	scripts map[string]int // the part that has each type and file name
-	out     []byte         // doc[:copied] with parts recoded, or nil if none was
-	copied  int
+// mimeChecker holds the state of one walk through a MIME document.
+type mimeChecker struct {
+	report *report
+	doc    []byte
+	// partNumber is the number of the part that is being checked. Nested parts count too.
+	partNumber int
+	// gzipBytesLeft is how much the remaining gzip parts may hold once they are decompressed.
+	gzipBytesLeft int
+	// partOfScript gives the number of the last part with a script's type and filename.
+	partOfScript map[string]int
+	// repaired is doc[:repairedUpTo] with some parts put in base64. It is nil until a part needs that.
+	repaired     []byte
+	repairedUpTo int
 }
 
-func (w *mimeWalk) entity(e entity, depth int) {
-	body := w.doc[e.body.start:e.body.end]
-	switch multipart := strings.HasPrefix(e.mediaType(), "multipart/"); {
-	case !e.separated && firstLineType(body) == "" && (!multipart || !bytes.HasPrefix(body, []byte("--"))):
-		w.r.fail("line %d: the MIME headers are broken: each is `Name: value`, and an empty line must follow them", lineAt(w.doc, e.body.start))
-	case multipart:
-		w.multipart(e, depth+1)
-	default:
-		w.leaf(e, body)
-	}
-}
-
-func (w *mimeWalk) multipart(e entity, depth int) {
-	boundary := param(boundaryParam, e.field("Content-Type"))
-	if boundary == "" || depth > maxMIMENest {
-		w.r.fail("line %d: a MIME multipart needs a boundary, and nests at most %d deep", lineAt(w.doc, e.start), maxMIMENest)
-		return
-	}
-	pieces, closed := splitParts(w.doc, e.body, boundary)
-	if len(pieces) < 3 && (closed || len(pieces) == 1) {
-		w.r.fail("line %d: the MIME document has no part: check that its --BOUNDARY lines match the Content-Type", lineAt(w.doc, e.start))
-		return
-	}
-	if w.parts+len(pieces)-2 > maxParts {
-		w.r.fail("the MIME document has more than %d parts: join some", maxParts)
-		return
-	}
-	last := pieces[len(pieces)-1]
+func (c *mimeChecker) checkEntity(e entity, depth int) {
+	body := e.body.in(c.doc)
+	isMultipart := strings.HasPrefix(e.mediaType(), "multipart/")
+	// Python begins the body at the first line that is no header. Without an empty line before it, that
+	// line is probably a broken header, unless it is a known first line or a boundary.
+	bodyIsRecognized := typeByFirstLine(body) != "" || (isMultipart && bytes.HasPrefix(body, []byte("--")))
 	switch {
-	case closed:
-		w.outside(last, "after the last")
-	case len(pieces) > 2 && len(bytes.TrimSpace(w.doc[last.start:last.end])) == 0:
-		w.r.warn("the last MIME boundary does not end in --: check that no part is missing after it")
+	case e.lacksEmptyLine && !bodyIsRecognized:
+		c.failAt(e.body.start, "the MIME headers are broken: each is `Name: value`, and an empty line must follow them")
+	case isMultipart:
+		c.checkMultipart(e, depth+1)
 	default:
-		w.r.fail("line %d: the MIME document is cut off: it must end in --BOUNDARY--", lineAt(w.doc, last.end-1))
+		c.checkSinglePart(e)
+	}
+}
+
+// failAt adds an error that names the line of an offset in the document.
+func (c *mimeChecker) failAt(offset int, format string, args ...any) {
+	c.report.fail("line %d: %s", lineAt(c.doc, offset), fmt.Sprintf(format, args...))
+}
+
+func (c *mimeChecker) checkMultipart(e entity, depth int) {
+	const tooManyParts = "the MIME document has more than %d parts: join some"
+	boundary := headerParam(e.header("Content-Type"), boundaryParam)
+	if boundary == "" || depth > maxMIMEDepth {
+		c.failAt(e.start, "a MIME multipart needs a boundary, and nests at most %d deep", maxMIMEDepth)
 		return
 	}
-	w.outside(pieces[0], "before the first")
-	for _, part := range pieces[1 : len(pieces)-1] {
-		if w.parts++; w.parts > maxParts {
-			w.r.fail("the MIME document has more than %d parts: join some", maxParts)
+	body := splitMultipart(c.doc, e.body, boundary)
+	switch {
+	case !body.hasBoundary || (body.closed && len(body.parts) == 0):
+		c.failAt(e.start, "the MIME document has no part: check that its --BOUNDARY lines match the Content-Type")
+		return
+	case c.partNumber+len(body.parts) > maxParts:
+		c.report.fail(tooManyParts, maxParts)
+		return
+	case body.closed:
+		c.checkOutsideBoundaries(body.after, "after the last")
+	case len(body.parts) > 0 && len(bytes.TrimSpace(body.after.in(c.doc))) == 0:
+		c.report.warn("the last MIME boundary does not end in --: check that no part is missing after it")
+	default:
+		c.failAt(body.after.end-1, "the MIME document is cut off: it must end in --BOUNDARY--")
+		return
+	}
+	c.checkOutsideBoundaries(body.before, "before the first")
+	for _, part := range body.parts {
+		c.partNumber++
+		if c.partNumber > maxParts { // Nested parts can pass the limit after the check above.
+			c.report.fail(tooManyParts, maxParts)
 			return
 		}
-		w.r.place = fmt.Sprintf("MIME part %d: ", w.parts)
-		w.entity(readEntity(w.doc, part), depth)
+		c.report.prefix = fmt.Sprintf("MIME part %d: ", c.partNumber)
+		c.checkEntity(readEntity(c.doc, part), depth)
 	}
 }
 
-// outside refuses a part that stands where MIME allows only a remark.
-func (w *mimeWalk) outside(s span, where string) {
-	for line := range bytes.Lines(w.doc[s.start:s.end]) {
-		if firstLineType(line) != "" || bytes.EqualFold(line[:min(len(line), 13)], []byte("content-type:")) {
-			w.r.fail("line %d: cloud-init would drop what stands %s MIME boundary: check the --BOUNDARY lines", lineAt(w.doc, s.start), where)
+// checkOutsideBoundaries refuses what looks like a part before the first boundary or after the last.
+// MIME takes any text there for a remark, so cloud-init would drop it.
+func (c *mimeChecker) checkOutsideBoundaries(outside span, where string) {
+	const contentType = "content-type:"
+	offset := outside.start
+	for line := range bytes.Lines(outside.in(c.doc)) {
+		isContentType := bytes.EqualFold(line[:min(len(line), len(contentType))], []byte(contentType))
+		if isContentType || typeByFirstLine(line) != "" {
+			c.failAt(offset, "cloud-init would drop what stands %s MIME boundary: check the --BOUNDARY lines", where)
 			return
 		}
-		s.start += len(line)
+		offset += len(line)
 	}
 }
 
-func (w *mimeWalk) leaf(e entity, raw []byte) {
-	text, err := decodeBody(e.field(transferEncoding), raw)
+// checkSinglePart decodes a part that holds no other parts, and checks it by its type.
+func (c *mimeChecker) checkSinglePart(e entity) {
+	body := e.body.in(c.doc)
+	text, err := decodeBody(e.header(transferEncoding), body)
 	if err != nil {
-		w.r.fail("its body is not valid for its %s, or that header has more than the encoding's name: encode it again", transferEncoding)
+		c.report.fail("its body is not valid for its %s, or that header has more than the encoding's name: "+
+			"encode it again", transferEncoding)
 		return
 	}
-	if !isASCII(raw) {
-		w.r.warn("put it in base64, because cloud-init corrupts non-ASCII text in any other encoding")
-		w.recode(e, text)
+	if !isASCII(body) {
+		c.report.warn("put it in base64, because cloud-init corrupts non-ASCII text in any other encoding")
+		c.putInBase64(e, text)
 	}
 	mediaType := e.mediaType()
 	if slices.Contains(gzipTypes, mediaType) {
-		if text, err = w.decompress(text); err != nil {
-			w.r.fail("%v", err)
+		text, err = c.decompress(text)
+		if err != nil {
+			c.report.fail("%v", err)
 			return
 		}
 		mediaType = typePlain
 	}
-	if bytes.HasPrefix(text, []byte("\xef\xbb\xbf")) && mediaType != typeCloudConfig {
-		w.r.fail("it begins with a byte-order mark, which hides its first line: save it without one")
+	if bytes.HasPrefix(text, []byte(utf8ByteOrderMark)) && mediaType != typeCloudConfig {
+		c.report.fail("it begins with a byte-order mark, which hides its first line: save it without one")
 		return
 	}
-	if byLine := firstLineType(text); byLine != "" && slices.Contains([]string{typePlain, "text/x-not-multipart", typeScript}, mediaType) {
-		mediaType = byLine
+	detectedType := typeByFirstLine(text)
+	if detectedType != "" && slices.Contains(typesOverriddenByFirstLine, mediaType) {
+		mediaType = detectedType
 	}
-	if name := param(filenameParam, e.field("Content-Disposition")); name != "" && strings.HasPrefix(mediaType, typeScript) {
-		if earlier, taken := w.scripts[mediaType+"/"+name]; taken {
-			w.r.fail("it has the filename of part %d, and cloud-init would run only this script: rename one", earlier)
-		}
-		w.scripts[mediaType+"/"+name] = w.parts
+	if isScriptType(mediaType) {
+		c.checkScriptFilename(e, mediaType)
 	}
-	checkPart(mediaType, text, w.r)
+	checkPart(mediaType, text, c.report)
 }
 
-func (w *mimeWalk) decompress(data []byte) ([]byte, error) {
-	text, err := gunzip(data, w.room)
-	switch {
-	case err != nil:
-		w.room = 0 // a damaged part may have cost all of it
+// checkScriptFilename refuses a script with the type and filename of an earlier one, which it would overwrite.
+func (c *mimeChecker) checkScriptFilename(e entity, mediaType string) {
+	filename := headerParam(e.header("Content-Disposition"), filenameParam)
+	if filename == "" {
+		return
+	}
+	key := mediaType + "/" + filename
+	if earlier, ok := c.partOfScript[key]; ok {
+		c.report.fail("it has the filename of part %d, and cloud-init would run only this script: rename one", earlier)
+	}
+	c.partOfScript[key] = c.partNumber
+}
+
+// decompress returns the text of a gzip part. All of a document's gzip parts share one size limit.
+func (c *mimeChecker) decompress(data []byte) ([]byte, error) {
+	text, err := gunzip(data, c.gzipBytesLeft)
+	if err != nil {
+		c.gzipBytesLeft = 0 // A damaged part may have been read up to the limit before it failed.
 		return nil, err
-	case len(text) > w.room:
-		w.room = 0
+	}
+	if len(text) > c.gzipBytesLeft {
+		c.gzipBytesLeft = 0
 		return nil, fmt.Errorf("decompressed, %w", provisioner.ErrTooLarge)
 	}
-	if w.room -= len(text); !isASCII(text) {
+	c.gzipBytesLeft -= len(text)
+	if !isASCII(text) {
 		return nil, invalid("cloud-init corrupts non-ASCII text in a compressed part: give the part uncompressed")
 	}
 	return text, nil
 }
 
-func (w *mimeWalk) recode(e entity, text []byte) {
-	w.out = append(w.out, w.doc[w.copied:e.start]...)
-	drop := false
-	for line := range bytes.Lines(e.header) {
-		if line[0] != ' ' && line[0] != '\t' {
+// putInBase64 extends the repaired document to the end of a part, with that part's text in base64.
+// The part keeps every header but its transfer encoding.
+func (c *mimeChecker) putInBase64(e entity, text []byte) {
+	c.repaired = append(c.repaired, c.doc[c.repairedUpTo:e.start]...)
+	inTransferEncoding := false
+	for line := range bytes.Lines(e.headers) {
+		if !continuesHeader(line) {
 			name, _, _ := bytes.Cut(line, []byte(":"))
-			drop = bytes.EqualFold(name, []byte(transferEncoding))
+			inTransferEncoding = bytes.EqualFold(name, []byte(transferEncoding))
 		}
-		if !drop {
-			w.out = append(w.out, line...)
+		if !inTransferEncoding {
+			c.repaired = append(c.repaired, line...)
 		}
 	}
-	w.out, w.copied = provisioner.AppendBase64Lines(append(w.out, transferEncoding+": base64\n\n"...), text), e.end
+	c.repaired = append(c.repaired, transferEncoding+": base64\n\n"...)
+	c.repaired = provisioner.AppendBase64Lines(c.repaired, text)
+	c.repairedUpTo = e.end
 }
 
 func isASCII(text []byte) bool {

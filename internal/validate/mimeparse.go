@@ -9,13 +9,14 @@ import (
 	"strings"
 )
 
-// This file splits MIME as Python's mail library does, since that is what cloud-init uses.
-// mime/multipart differs on mixed line ends, loose headers and a missing last boundary, and
-// would validate other parts than the machine gets.
+// This file splits MIME as Python's email library does, since that is what cloud-init uses. Go's
+// mime/multipart differs on mixed line ends, loose headers and a missing last boundary. With it, the
+// parts that are checked would not be the parts that the machine gets.
 
 var (
-	// Python can begin a document with an mbox "From " line.
-	mimeStart     = regexp.MustCompile(`(?i)\A(From [^\n]*\n)?([!-9;-~]+:[^\n]*\n([ \t][^\n]*\n)*)*(content-type|mime-version):`)
+	// mimeStart matches headers up to one that only MIME has. Python may write an mbox "From " line first.
+	mimeStart = regexp.MustCompile(
+		`(?i)\A(From [^\n]*\n)?([!-9;-~]+:[^\n]*\n([ \t][^\n]*\n)*)*(content-type|mime-version):`)
 	headerLine    = regexp.MustCompile(`\A(From |[!-9;-~]*:|[ \t])`)
 	boundaryParam = regexp.MustCompile(`(?i);\s*boundary\s*=\s*(?:"([^"]*)"|([^;]*))`)
 	filenameParam = regexp.MustCompile(`(?i);\s*filename\s*=\s*(?:"([^"]*)"|([^;]*))`)
@@ -23,92 +24,141 @@ var (
 
 func isMIME(text []byte) bool { return mimeStart.Match(text[:min(len(text), 4096)]) }
 
-// span is a range of the document.
+// span is a range of bytes in the document.
 type span struct{ start, end int }
 
-// entity is a document or one of its parts.
+func (s span) in(doc []byte) []byte { return doc[s.start:s.end] }
+
+// entity is MIME's word for headers with a body: a whole document, or one of its parts.
 type entity struct {
 	span
-	header    []byte
-	body      span
-	separated bool // by an empty line
+	headers []byte
+	body    span
+	// lacksEmptyLine is true if the body follows the headers with no empty line between them.
+	lacksEmptyLine bool
 }
 
-func readEntity(doc []byte, s span) entity {
-	at := s.start
-	for line := range bytes.Lines(doc[s.start:s.end]) {
+// readEntity splits a range of the document into headers and body.
+func readEntity(doc []byte, whole span) entity {
+	headersEnd := whole.start
+	var nextLine []byte
+	for line := range bytes.Lines(whole.in(doc)) {
 		if !headerLine.Match(line) {
-			e := entity{span: s, header: doc[s.start:at], separated: len(bytes.Trim(line, "\r\n")) == 0}
-			if e.separated {
-				at += len(line)
-			}
-			e.body = span{at, s.end}
-			return e
+			nextLine = line
+			break
 		}
-		at += len(line)
+		headersEnd += len(line)
 	}
-	return entity{span: s, header: doc[s.start:at], body: span{at, at}, separated: true}
+	e := entity{span: whole, headers: doc[whole.start:headersEnd], body: span{headersEnd, whole.end}}
+	if len(bytes.Trim(nextLine, "\r\n")) == 0 {
+		e.body.start += len(nextLine)
+	} else {
+		e.lacksEmptyLine = true
+	}
+	return e
 }
 
-// field returns the first header of that name. White space at its end is kept, as Python keeps it.
-func (e entity) field(name string) string {
+// header returns the value of the first header with that name. It keeps spaces at the end, as Python does.
+func (e entity) header(name string) string {
 	var value []byte
 	found := false
-	for line := range bytes.Lines(e.header) {
-		switch key, rest, _ := bytes.Cut(line, []byte(":")); {
-		case found && (line[0] == ' ' || line[0] == '\t'):
+	for line := range bytes.Lines(e.headers) {
+		if found {
+			if !continuesHeader(line) {
+				break
+			}
 			value = append(value, line...)
-		case found:
-			return strings.TrimRight(string(value), "\r\n")
-		case bytes.EqualFold(key, []byte(name)):
-			value, found = append(value, bytes.TrimLeft(rest, " \t")...), true
+			continue
+		}
+		key, rest, _ := bytes.Cut(line, []byte(":"))
+		if bytes.EqualFold(key, []byte(name)) {
+			found = true
+			value = append(value, bytes.TrimLeft(rest, " \t")...)
 		}
 	}
 	return strings.TrimRight(string(value), "\r\n")
 }
 
+// continuesHeader reports whether a line is indented, and so belongs to the header above it.
+func continuesHeader(line []byte) bool { return line[0] == ' ' || line[0] == '\t' }
+
+// mediaType returns the entity's type in lower case. A missing or malformed type is text/plain.
 func (e entity) mediaType() string {
-	name, _, _ := strings.Cut(e.field("Content-Type"), ";")
+	name, _, _ := strings.Cut(e.header("Content-Type"), ";")
 	if strings.Count(name, "/") != 1 {
 		return typePlain
 	}
 	return strings.ToLower(strings.TrimSpace(name))
 }
 
-func param(pattern *regexp.Regexp, field string) string {
-	if m := pattern.FindStringSubmatch(field); m != nil {
-		return strings.TrimSpace(m[1] + m[2])
+// headerParam returns the value of one of a header's parameters, or "" if the header lacks it.
+func headerParam(header string, param *regexp.Regexp) string {
+	match := param.FindStringSubmatch(header)
+	if match == nil {
+		return ""
 	}
-	return ""
+	quoted, unquoted := match[1], match[2] // At least one of them is empty.
+	return strings.TrimSpace(quoted + unquoted)
 }
 
-// splitParts cuts a multipart body at its boundaries, and gives up after more than maxParts.
-// The first piece is what precedes them and the last is what follows them.
-func splitParts(doc []byte, body span, boundary string) (pieces []span, closed bool) {
-	delimiter, start, at := []byte("--"+boundary), body.start, body.start
-	for line := range bytes.Lines(doc[body.start:body.end]) {
-		rest, ok := bytes.CutPrefix(bytes.TrimRight(line, " \t\r\n"), delimiter)
-		if closed = ok && string(rest) == "--"; closed || ok && len(rest) == 0 {
-			// The line end before a boundary belongs to the boundary.
-			piece := bytes.TrimSuffix(bytes.TrimSuffix(doc[start:at], []byte("\n")), []byte("\r"))
-			pieces, start = append(pieces, span{start, start + len(piece)}), at+len(line)
+// multipartBody is the body of a multipart entity, cut at its boundary lines.
+type multipartBody struct {
+	before      span // This precedes the first boundary.
+	parts       []span
+	after       span // This follows the last boundary.
+	hasBoundary bool
+	closed      bool // The last boundary ends in "--", as it should.
+}
+
+// splitMultipart cuts a body at its boundary lines. It stops once it has more than maxParts parts.
+func splitMultipart(doc []byte, body span, boundary string) multipartBody {
+	var result multipartBody
+	delimiter := []byte("--" + boundary)
+	pieceStart, lineEnd := body.start, body.start
+	for line := range bytes.Lines(body.in(doc)) {
+		lineStart := lineEnd
+		lineEnd += len(line)
+		rest, hasDelimiter := bytes.CutPrefix(bytes.TrimRight(line, " \t\r\n"), delimiter)
+		isClosing := string(rest) == "--"
+		isBoundary := hasDelimiter && (len(rest) == 0 || isClosing)
+		if !isBoundary {
+			continue
 		}
-		if at += len(line); closed || len(pieces) > maxParts+1 {
+		// The line end before a boundary belongs to the boundary.
+		text := bytes.TrimSuffix(doc[pieceStart:lineStart], []byte("\n"))
+		text = bytes.TrimSuffix(text, []byte("\r"))
+		piece := span{pieceStart, pieceStart + len(text)}
+		if result.hasBoundary {
+			result.parts = append(result.parts, piece)
+		} else {
+			result.before = piece
+		}
+		result.hasBoundary = true
+		result.closed = isClosing
+		pieceStart = lineEnd
+		if result.closed || len(result.parts) > maxParts {
 			break
 		}
 	}
-	return append(pieces, span{start, body.end}), closed
+	result.after = span{pieceStart, body.end}
+	return result
 }
 
-func decodeBody(encoding string, raw []byte) ([]byte, error) {
-	switch encoding = strings.ToLower(encoding); {
+// decodeBody undoes a part's transfer encoding. Like Python, it takes an unknown encoding for none.
+func decodeBody(encoding string, body []byte) ([]byte, error) {
+	encoding = strings.ToLower(encoding)
+	switch {
 	case encoding == "base64":
-		return decodeBase64(raw)
+		return decodeBase64(body)
 	case encoding == "quoted-printable":
-		return io.ReadAll(quotedprintable.NewReader(bytes.NewReader(raw)))
-	case strings.Contains(encoding, "base64"), strings.Contains(encoding, "quoted"), strings.Contains(encoding, "uue"):
+		return io.ReadAll(quotedprintable.NewReader(bytes.NewReader(body)))
+	case strings.Contains(encoding, "base64"), strings.Contains(encoding, "quoted"):
+		// Python needs the exact name, and would hand cloud-init the body still encoded.
+		return nil, errors.ErrUnsupported
+	case strings.Contains(encoding, "uue"):
+		// A body in uuencode cannot be decoded here, so it cannot be checked.
 		return nil, errors.ErrUnsupported
 	default:
-		return raw, nil
+		return body, nil
 	}
 }

@@ -17,16 +17,21 @@ const marker = "zqxmark"
 
 // richIgnition mixes the fields of specs 2 and 3. Each spec judges its own and warns of the rest.
 const richIgnition = `{"ignition": {"version": "SPEC",
-"config": {"merge": [{"source": "https://a/", "httpHeaders": [{"name": "a", "value": "b"}, {"name": "zqxmark", "value": "b"}]}],
- "append": [{"source": "https://a/", "httpHeaders": [{"name": "a", "value": "b"}, {"name": "zqxmark", "value": "b"}]}]},
+"config": {"merge": [{"source": "https://a/",
+  "httpHeaders": [{"name": "a", "value": "b"}, {"name": "zqxmark", "value": "b"}]}],
+ "append": [{"source": "https://a/",
+  "httpHeaders": [{"name": "a", "value": "b"}, {"name": "zqxmark", "value": "b"}]}]},
 "proxy": {"httpsProxy": "https://a/"}, "security": {"tls": {"certificateAuthorities": [{"source": "data:,a"}]}}},
 "storage": {"disks": [{"device": "/dev/a", "partitions": [{"label": "a", "typeGuid": ""}]}],
  "raid": [{"name": "a", "level": "raid1", "devices": ["/dev/a"]}],
- "filesystems": [{"name": "a", "device": "/dev/b", "format": "ext4", "mount": {"device": "/dev/b", "format": "ext4"}}, {"name": "zqxmark", "device": "/dev/c", "path": "/p"}],
+ "filesystems": [{"name": "a", "device": "/dev/b", "format": "ext4", "mount": {"device": "/dev/b", "format": "ext4"}},
+  {"name": "zqxmark", "device": "/dev/c", "path": "/p"}],
  "luks": [{"name": "a", "device": "/dev/d", "clevis": {"tang": [{"url": "https://a/", "thumbprint": "a"}]}}],
- "files": [{"filesystem": "root", "path": "/a", "mode": 420, "contents": {"compression": "", "source": "data:,a", "verification": {"hash": "HASH"}}}],
+ "files": [{"filesystem": "root", "path": "/a", "mode": 420,
+  "contents": {"compression": "", "source": "data:,a", "verification": {"hash": "HASH"}}}],
  "links": [{"filesystem": "root", "path": "/b", "target": "/a"}]},
-"systemd": {"units": [{"name": "a.service", "enabled": true, "contents": "[Unit]", "dropins": [{"name": "a.conf", "contents": "[Unit]"}]}]},
+"systemd": {"units": [{"name": "a.service", "enabled": true, "contents": "[Unit]",
+ "dropins": [{"name": "a.conf", "contents": "[Unit]"}]}]},
 "networkd": {"units": [{"name": "a.network", "contents": "[Match]"}]},
 "passwd": {"users": [{"name": "a", "sshAuthorizedKeys": ["a", "zqxmark"]}]}}`
 
@@ -36,31 +41,40 @@ func TestNoMessageQuotesTheConfig(t *testing.T) {
 	try := func(text, pattern string, forms ...string) {
 		for _, at := range regexp.MustCompile(pattern).FindAllStringIndex(text, -1) {
 			for _, form := range forms {
-				got, err := validate.Check([]byte(text[:at[0]]+strings.ReplaceAll(form, "@", marker)+text[at[1]:]), "")
-				if said := fmt.Sprint(err, got.Warnings); strings.Contains(strings.ToLower(said), marker) {
+				input := text[:at[0]] + strings.ReplaceAll(form, "@", marker) + text[at[1]:]
+				got, err := validate.Check([]byte(input), "")
+				said := fmt.Sprint(err, got.Warnings)
+				if strings.Contains(strings.ToLower(said), marker) {
 					t.Fatalf("%s in place of %s: %s", form, text[at[0]:at[1]], said)
-				} else if err != nil {
+				}
+				if err != nil {
 					messages++
 				}
 			}
 		}
 	}
 	for _, spec := range []string{"2.0.0", "2.4.0", "3.5.0"} {
-		try(strings.NewReplacer("SPEC", spec, "HASH", "sha512-"+strings.Repeat("0", 128)).Replace(richIgnition), `"[^"]*"`,
-			`"@"`, `@`, `{"@": 1}`, `"http://a:@/"`, `"data:@"`, `"data:a/b;@,"`, `"data:,%@"`, `"[@"`, `"[a]\n@"`, `"a\"@: '"`, `"3.0.0-@"`, `"s3://a/b?versionId=;@"`, `"arn:@"`)
+		text := strings.NewReplacer("SPEC", spec, "HASH", "sha512-"+strings.Repeat("0", 128)).Replace(richIgnition)
+		try(text, `"[^"]*"`,
+			`"@"`, `@`, `{"@": 1}`, `"http://a:@/"`, `"data:@"`, `"data:a/b;@,"`, `"data:,%@"`,
+			`"[@"`, `"[a]\n@"`, `"a\"@: '"`, `"3.0.0-@"`, `"s3://a/b?versionId=;@"`, `"arn:@"`)
 	}
-	forms := []string{"@", "*@", "!@ a", "!!int @", "!@!a b", "&@ [*@]", "{@: 1, @: 2}", `"\@"`, "\n%@\n", "@: @: @", "\t@", "@/@", "|@", "\n@\n"}
+	forms := []string{
+		"@", "*@", "!@ a", "!!int @", "!@!a b", "&@ [*@]", "{@: 1, @: 2}",
+		`"\@"`, "\n%@\n", "@: @: @", "\t@", "@/@", "|@", "\n@\n",
+	}
 	try(cc+"a: b\nc:\n  - d: [e]\n", `\w+`, forms...)
-	try(multipart(part("text/cloud-config", "a: b", "Content-Transfer-Encoding: 7bit"), gzipPart(script)), `[\w/-]+`, forms...)
+	mime := multipart(part("text/cloud-config", "a: b", "Content-Transfer-Encoding: 7bit"), gzipPart(script))
+	try(mime, `[\w/-]+`, forms...)
 	if messages < 1000 {
 		t.Errorf("only %d inputs were refused, so the test shows little", messages)
 	}
 }
 
-// FuzzCheck holds that every input is either refused, or gives a config that is accepted again as
+// FuzzCheck checks that every input is either refused, or gives a config that is accepted again as
 // it is and survives a bundle.
 func FuzzCheck(f *testing.F) {
-	for text := range clean {
+	for text := range cleanConfigs {
 		f.Add([]byte(text))
 		f.Add([]byte(b64(gz(utf16(text)))))
 	}
@@ -79,7 +93,8 @@ func FuzzCheck(f *testing.F) {
 			}
 			return
 		}
-		if again, err := validate.Check(got.Data, got.Format); err != nil || !bytes.Equal(again.Data, got.Data) {
+		again, err := validate.Check(got.Data, got.Format)
+		if err != nil || !bytes.Equal(again.Data, got.Data) {
 			t.Fatalf("the result was refused or changed: %v", err)
 		}
 		opened, err := provisioner.Open(got.Format, provisioner.Render(got.Kind, got.Data, agent.Settings{Secret: "s"}))

@@ -24,7 +24,7 @@ const (
 
 var specs = strings.Fields("2.0.0 2.1.0 2.2.0 2.3.0 2.4.0 3.0.0 3.1.0 3.2.0 3.3.0 3.4.0 3.5.0")
 
-// ignition puts the fields on line 2.
+// ignition makes a config that has the given fields on line 2.
 func ignition(spec, fields string) string {
 	return fmt.Sprintf("{\"ignition\": {\"version\": %q},\n%s}\n", spec, fields)
 }
@@ -59,6 +59,7 @@ func utf16(text string) string {
 // verdict is an input and a piece of the message that it must give.
 type verdict struct{ name, input, says string }
 
+// refuses requires each input to be refused for the reason, with the message that its case names.
 func refuses(t *testing.T, reason refusal.Reason, cases []verdict) {
 	t.Helper()
 	for _, c := range cases {
@@ -71,7 +72,7 @@ func refuses(t *testing.T, reason refusal.Reason, cases []verdict) {
 	}
 }
 
-// accepts also requires the same bytes back, and no warning where none is named.
+// accepts requires each input to come back unchanged, with the warning that its case names or with none.
 func accepts(t *testing.T, cases []verdict) {
 	t.Helper()
 	for _, c := range cases {
@@ -87,15 +88,17 @@ func accepts(t *testing.T, cases []verdict) {
 	}
 }
 
-var clean = map[string]provisioner.Kind{
+var cleanConfigs = map[string]provisioner.Kind{
 	ignition("3.4.0", `"passwd": {"users": [{"name": "zoë"}]}`): {Format: provisioner.Ignition, Spec: "3.4.0"},
 	cloudConfig: {Format: provisioner.CloudInit},
 	script:      {Format: provisioner.CloudInit},
-	multipart(part("text/cloud-config", cloudConfig), part("text/x-shellscript", script)): {Format: provisioner.CloudInit, MIME: true},
+	multipart(part("text/cloud-config", cloudConfig), part("text/x-shellscript", script)): {
+		Format: provisioner.CloudInit, MIME: true,
+	},
 }
 
 func TestCleanConfigComesBackByteForByte(t *testing.T) {
-	for text, kind := range clean {
+	for text, kind := range cleanConfigs {
 		for _, input := range []string{text, crlf(text), strings.TrimSpace(text), text + "\n\n"} {
 			got, err := validate.Check([]byte(input), kind.Format)
 			if err != nil || got.Kind != kind || string(got.Data) != input || len(got.Warnings) > 0 {
@@ -115,7 +118,7 @@ func TestWrappedConfigGivesTheCleanOne(t *testing.T) {
 		"base64 of UTF-16": func(s string) string { return b64(utf16(s)) },
 		"all at once":      func(s string) string { return utf16(crlf(b64(gz("\ufeff" + s)))) },
 	} {
-		for text, kind := range clean {
+		for text, kind := range cleanConfigs {
 			got, err := validate.Check([]byte(wrap(text)), "")
 			if err != nil || got.Kind != kind || string(got.Data) != text || len(got.Warnings) == 0 {
 				t.Errorf("%s of %q: got %+v, %v", name, text, got, err)
@@ -151,9 +154,13 @@ func TestWhatIsNotAConfigIsNamed(t *testing.T) {
 
 func TestOwnPointerIsRefused(t *testing.T) {
 	for _, kind := range []provisioner.Kind{
-		{Format: provisioner.Ignition, Spec: "2.2.0"}, {Format: provisioner.Ignition, Spec: "3.4.0"}, {Format: provisioner.CloudInit}, {Format: provisioner.Raw},
+		{Format: provisioner.Ignition, Spec: "2.2.0"},
+		{Format: provisioner.Ignition, Spec: "3.4.0"},
+		{Format: provisioner.CloudInit},
+		{Format: provisioner.Raw},
 	} {
-		pointer, err := provisioner.Pointer{Kind: kind, Endpoint: "https://boot.example", Token: "kdl1.boot.a.b.c"}.Render()
+		fields := provisioner.Pointer{Kind: kind, Endpoint: "https://boot.example", Token: "kdl1.boot.a.b.c"}
+		pointer, err := fields.Render()
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -164,18 +171,26 @@ func TestOwnPointerIsRefused(t *testing.T) {
 		})
 	}
 	accepts(t, []verdict{
-		{"other merge", `{"ignition":{"version":"3.4.0","config":{"merge":[{"source":"https://a.example/v1/boot?token=x"}]}}}`, ""},
+		{
+			"other merge",
+			`{"ignition":{"version":"3.4.0","config":{"merge":[{"source":"https://a.example/v1/boot?token=x"}]}}}`,
+			"",
+		},
 		{"other include", "#include-once\nhttps://a.example/x\n", ""},
 	})
 }
 
 func TestFormat(t *testing.T) {
-	for format, want := range map[string]refusal.Reason{"ignition": refusal.InvalidConfig, "butane": refusal.InvalidRequest} {
+	for format, want := range map[string]refusal.Reason{
+		"ignition": refusal.InvalidConfig,
+		"butane":   refusal.InvalidRequest,
+	} {
 		if _, err := validate.Check([]byte(script), format); refusal.ReasonOf(err) != want {
 			t.Errorf("format %s: got %v", format, err)
 		}
 	}
-	if got, err := validate.Check([]byte(gz(script)), provisioner.Raw); err != nil || string(got.Data) != gz(script) {
+	got, err := validate.Check([]byte(gz(script)), provisioner.Raw)
+	if err != nil || string(got.Data) != gz(script) {
 		t.Errorf("a raw config was refused or unwrapped: %v", err)
 	}
 }
@@ -206,7 +221,8 @@ func TestMessagesNameFieldsOfTheRequest(t *testing.T) {
 func TestSizeLimit(t *testing.T) {
 	random := make([]byte, 10*provisioner.MaxConfig)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(random)
-	if got, err := validate.Check(random[:provisioner.MaxConfig], provisioner.Raw); err != nil || !bytes.Equal(got.Data, random[:provisioner.MaxConfig]) {
+	got, err := validate.Check(random[:provisioner.MaxConfig], provisioner.Raw)
+	if err != nil || !bytes.Equal(got.Data, random[:provisioner.MaxConfig]) {
 		t.Errorf("at the limit: refused or changed: %v", err)
 	}
 	refuses(t, refusal.TooLarge, []verdict{

@@ -1,0 +1,102 @@
+package validate
+
+import (
+	"bytes"
+	"regexp"
+
+	"kindling/internal/provisioner"
+)
+
+// detectAndCheck tells the format of a text from its beginning, and applies that format's rules.
+// It returns the config with any repairs made. The text must not be blank.
+func detectAndCheck(text []byte, r *report) provisioner.Config {
+	trimmed := bytes.TrimLeft(text, " \t\r\n")
+	beginsWithSpace := len(trimmed) < len(text)
+	mediaType := typeByFirstLine(trimmed)
+
+	config := provisioner.Config{Data: text}
+	switch {
+	case trimmed[0] == '{':
+		config.Format = provisioner.Ignition
+		config.Spec = checkIgnition(text, r)
+	case mediaType != "":
+		config.Format = provisioner.CloudInit
+		if beginsWithSpace && mediaType == typeScript {
+			r.warn("removed the white space before #!, with which the script could not run")
+			config.Data = trimmed
+		}
+		checkPart(mediaType, config.Data, r)
+	case isMIME(trimmed):
+		config.Format = provisioner.CloudInit
+		config.MIME = true
+		if beginsWithSpace {
+			r.warn("removed the white space before the MIME headers, which would hide them")
+		}
+		config.Data = checkMIME(trimmed, r)
+	default:
+		r.fail("%s", adviceForUnknownFormat(trimmed))
+	}
+	return config
+}
+
+// commonMistakes recognizes files that are often given in place of a config. The first match wins.
+var commonMistakes = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{
+		regexp.MustCompile(`(?m)^["']?variant["']?\s*:`),
+		"this looks like Butane YAML: convert it first, as in " +
+			"`butane config.bu | kindling machine create NAME --config -`",
+	},
+	{
+		regexp.MustCompile(`(?m)^apiVersion:\s*["']?node\.eks\.aws`),
+		nodeConfigAdvice,
+	},
+	{
+		regexp.MustCompile(`(?m)^machine:`),
+		"this looks like a Talos config: add `format: raw`",
+	},
+	{
+		regexp.MustCompile(
+			`(?m)^(#\s*cloud.config|(runcmd|write_files|packages|users|bootcmd|hostname|ssh_authorized_keys):)`),
+		"this looks like cloud-config, but its first line is not #cloud-config: put that line first",
+	},
+	{
+		regexp.MustCompile(`(?m)^(ignition|storage|systemd|passwd):`),
+		"this looks like YAML for Butane or ct: convert it to Ignition JSON first",
+	},
+	{
+		regexp.MustCompile(`\A"\s*(\{|#)`),
+		"this looks like a config inside a quoted string: unquote it, as with `jq -r` or `terraform output -raw`",
+	},
+	{
+		regexp.MustCompile(`\A\[`),
+		"this looks like a JSON array, and an Ignition config is one object",
+	},
+	{
+		regexp.MustCompile(`(?m)^\s*\{\s*"ignition"`),
+		"there is text before the Ignition JSON: remove everything before the first {",
+	},
+	{
+		regexp.MustCompile(`(?m)^#!/`),
+		"this looks like a script, but its first line does not begin with #!: put that line first",
+	},
+	{
+		regexp.MustCompile(`(?mi)^content-type:`),
+		"this looks like MIME, but does not begin with its headers: remove what stands before them",
+	},
+}
+
+// adviceForUnknownFormat says what the text seems to be, and what to do about it. It searches only
+// the first 64 KiB, so that a large file costs no more than a small one.
+func adviceForUnknownFormat(text []byte) string {
+	head := text[:min(len(text), 64<<10)]
+	for _, mistake := range commonMistakes {
+		if mistake.pattern.Match(head) {
+			return mistake.advice
+		}
+	}
+	return "this is neither Ignition JSON nor cloud-init user data, which begins with #cloud-config, #! or " +
+		"MIME headers: for any other kind of config add `format: raw`"
+}

@@ -12,6 +12,8 @@ sources() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 go vet -tags e2e,bench,dist ./...
 golangci-lint run --allow-parallel-runners
 sources '*.sh' .ci/run | xargs -0 shellcheck
+# Only when the agent's parts are joined does it show that a shared variable is never set or never read.
+sed '/disable=SC2034/d' internal/agent/script/*.sh | shellcheck --enable=check-unassigned-uppercase -
 sources '*.py' | xargs -0 ruff check --no-cache
 sources '*.py' | xargs -0 mypy --strict --cache-dir=/dev/null --ignore-missing-imports
 .peers/sam/bin/cfn-lint infra/*.yaml

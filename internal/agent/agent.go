@@ -4,7 +4,6 @@ package agent
 
 import (
 	"bytes"
-	_ "embed"
 	"fmt"
 	"strings"
 )
@@ -14,9 +13,6 @@ const (
 	secretPath  = dir + "checkin-secret"
 	machinePath = dir + "machine.env"
 )
-
-//go:embed agent.sh
-var script string
 
 // Settings is what the agent on one machine is told.
 type Settings struct {
@@ -58,7 +54,7 @@ func (s Settings) Files(provisioner string) []File {
 		"scrub", strings.Join(s.Scrub, " "),
 	)
 	files := []File{
-		{dir + "agent", 0o755, script},
+		{dir + "agent", 0o755, script()},
 		{machinePath, 0o644, identity},
 		{dir + "agent.env", 0o600, settings},
 		{secretPath, 0o600, s.Secret + "\n"},

@@ -1,0 +1,50 @@
+package agent
+
+import (
+	"embed"
+	"strings"
+	"sync"
+)
+
+// The agent's source is the folder script, which has a part for each job. The numbers in the names
+// give the order in which the parts are joined, and a good order to read them in:
+//
+//	00  the header, with the usage text
+//	1x  start-up and messages
+//	2x  what every job uses: durable files, state, retries and HTTP
+//	3x  the machine key, and the calls that it authorises
+//	4x  proofs of identity, a part for each kind
+//	5x  the check-in and its steps
+//	6x  scrubbing, a part for each target
+//	80  the commands
+//	90  main
+//
+// The parts are POSIX sh, for dash, bash and BusyBox, and follow these rules:
+//
+//   - sh has no local variables. A name in upper case is shared between parts. A name in lower case
+//     belongs to the one function that sets it, or to one part if that sets it outside any function.
+//   - There is no `set -e`. A step that must succeed is followed by `|| return`.
+//   - A secret may be an argument of a function or of printf, but never of another program.
+//   - A line that begins with # is dropped from every part but the header, even inside a string.
+//
+//go:embed script/*.sh
+var scriptParts embed.FS
+
+const headerPart = "00-header.sh"
+
+// script returns /etc/kindling/agent. It leaves out the comments, because every bundle holds a copy.
+var script = sync.OnceValue(func() string {
+	var joined strings.Builder
+	parts, _ := scriptParts.ReadDir("script") // sorted by name; embedded files can always be read
+	for _, part := range parts {
+		text, _ := scriptParts.ReadFile("script/" + part.Name())
+		for line := range strings.Lines(string(text)) {
+			if part.Name() == headerPart || !isComment(line) {
+				joined.WriteString(line)
+			}
+		}
+	}
+	return joined.String()
+})
+
+func isComment(line string) bool { return strings.HasPrefix(strings.TrimLeft(line, " \t"), "#") }

@@ -1,0 +1,15 @@
+#!/bin/sh
+# This is Kindling's agent. It needs sh, curl and the basic file tools.
+#
+#   agent checkin [--hold SECONDS]
+#       check in, retrying until there is a final answer
+#   agent status [--address ADDRESS|auto]... [--failed MESSAGE | --ok]
+#       report this machine's status; what the options say stands until they say otherwise
+#   agent directory [--format json|hosts|known_hosts]
+#       renew the cluster's directory under /etc/kindling, and print it
+#   agent finish, agent refresh
+#       what the units run in the background
+#
+# Exit status: 0 done, 1 refused for good, 2 wrong usage, 75 still retrying when the hold ended.
+# Secrets pass through files and the shell's own printf, never through a command line.
+# The source, with its comments, is in internal/agent/script in Kindling's repository.

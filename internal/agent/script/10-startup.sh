@@ -1,0 +1,60 @@
+# shellcheck shell=sh
+# This part sets the constants, settings and folders that every other part reads.
+
+set -u
+umask 077
+export LC_ALL=C
+
+# These are the agent's exit statuses, and its functions return them too.
+# shellcheck disable=SC2034 # Other parts read them.
+readonly FAILED=1 WRONG_USAGE=2 TRY_AGAIN=75 INTERRUPTED=143
+
+# find_agent_dir sets AGENT_DIR to the folder that holds this script, which is /etc/kindling on a machine.
+find_agent_dir() {
+	AGENT_DIR=$(
+		cd "$(dirname "$0")" || exit
+		pwd
+	)
+}
+
+# load_settings reads the two files that Settings.Files in agent.go writes. It clears each name first, so that no
+# setting can come from the environment.
+# shellcheck disable=SC2034 # Other parts read the settings.
+load_settings() {
+	KINDLING_MACHINE_NAME='' KINDLING_MACHINE_ID='' KINDLING_CLUSTER=''
+	endpoint='' provisioner='' proxy='' noproxy='' sign_for='' owes_files='' tpm='' scrub=''
+	if [ ! -r "$AGENT_DIR/agent.env" ]; then
+		die "cannot read $AGENT_DIR/agent.env: run this as root"
+	fi
+	# shellcheck source=/dev/null
+	. "$AGENT_DIR/machine.env"
+	# shellcheck source=/dev/null
+	. "$AGENT_DIR/agent.env"
+
+	SERVICE_URL=$endpoint
+	PROVISIONER=$provisioner
+	SERVICE_PROXY=$proxy
+	UNPROXIED_HOSTS=$noproxy
+	SIGNING_REGION=$sign_for
+	AWAITS_SECRET_FILES=$owes_files
+	USES_TPM=$tpm
+	SCRUB_TARGETS=$scrub
+}
+
+# make_state_dir makes STATE_DIR, which lasts across boots. It is named after the machine's ID, so that a disk that
+# was cloned or provisioned again does not pass for the machine that it was.
+make_state_dir() {
+	STATE_DIR=$AGENT_DIR/state/$KINDLING_MACHINE_ID
+	mkdir -p "$STATE_DIR"
+}
+
+# make_work_dir makes WORK_DIR, which lasts for this run. It prefers /run, which is in memory, because the folder
+# holds secrets.
+make_work_dir() {
+	WORK_DIR=$(mktemp -d /run/kindling.XXXXXX 2>/dev/null)
+	if [ -z "$WORK_DIR" ]; then
+		WORK_DIR=$(mktemp -d) || return
+	fi
+	trap 'rm -rf "$WORK_DIR"' EXIT
+	trap 'exit "$INTERRUPTED"' HUP INT TERM
+}

@@ -1,0 +1,37 @@
+# shellcheck shell=sh
+# This part chooses how the machine proves who it is, beyond holding the check-in secret.
+#
+# To add a kind of proof, write a file like 41-proof-aws.sh with these three functions, and name the kind in
+# print_proof_kind.
+#   KIND_proof_require_tools    It ends the agent if the image lacks a tool that the proof needs.
+#   KIND_proof_prepare          It runs before each try, sets CHECKIN_PATH, and prints curl's configuration for the
+#                               request. It returns TRY_AGAIN if the proof cannot be had yet.
+#   KIND_proof_explain_retry    It may give a hint after a try that will be repeated, going by HTTP_STATUS.
+
+print_proof_kind() {
+	if [ -n "$SIGNING_REGION" ]; then
+		echo aws
+	else
+		echo no
+	fi
+}
+
+# run_proof_step STEP calls one of the three functions for this machine's kind of proof.
+run_proof_step() {
+	"$(print_proof_kind)_proof_$1"
+}
+
+# A machine with no proof sends the check-in secret alone.
+
+no_proof_require_tools() {
+	true
+}
+
+no_proof_prepare() {
+	# shellcheck disable=SC2034 # The check-in reads it.
+	CHECKIN_PATH=/v1/checkin
+}
+
+no_proof_explain_retry() {
+	true
+}

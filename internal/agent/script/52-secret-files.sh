@@ -1,0 +1,38 @@
+# shellcheck shell=sh
+# This part writes the secret files that come in the reply to a check-in.
+
+# receive_secret_files acts on what the reply says of the files. They are owed until an operator approves the machine.
+receive_secret_files() {
+	case $(reply_field files) in
+	owed) return "$TRY_AGAIN" ;;
+	released) write_secret_files || return ;;
+	withheld) reply_field reason >"$STATE_DIR/withheld" ;;
+	esac
+	return 0
+}
+
+# write_secret_files writes every file, and only then lets the next report confirm them. The service releases them
+# no more after that report.
+write_secret_files() {
+	reply_field file >"$WORK_DIR/files"
+	while read -r secret_contents secret_path; do
+		if [ -d "$secret_path" ]; then
+			say "$secret_path is a folder, so the secret file cannot be written"
+			return "$FAILED"
+		fi
+		write_secret_file "$secret_path" "${secret_contents#base64:}" || return "$TRY_AGAIN"
+	done <"$WORK_DIR/files"
+	set_flag files-written
+	set_flag report-due
+}
+
+# write_secret_file PATH BASE64 writes a file that only root can read. Folders that it makes are open to everyone, as
+# they would be if the config had made them.
+write_secret_file() {
+	(
+		umask 022
+		mkdir -p "${1%/*}/"
+	) || return
+	printf '%s' "$2" | base64 -d >"$WORK_DIR/file" || return
+	save_file "$1" 600 <"$WORK_DIR/file"
+}

@@ -1,0 +1,53 @@
+# shellcheck shell=sh
+# This part clears the copies of the config that the provisioner and the platform keep. Each place is a target with a
+# file of its own, and its function sets SCRUB_OUTCOME to done, absent or failed.
+
+# scrub_if_due clears each target once. A target that failed is tried again at the next boot.
+scrub_if_due() {
+	if [ -z "$SCRUB_TARGETS" ]; then
+		return 0
+	fi
+	if has_state scrubbed && ! grep -q failed "$STATE_DIR/scrubbed"; then
+		return 0
+	fi
+	while cloud_init_is_running; do
+		sleep 1
+	done
+
+	all_outcomes=''
+	for target in $SCRUB_TARGETS; do
+		SCRUB_OUTCOME=$(print_earlier_outcome "$target")
+		if [ -z "$SCRUB_OUTCOME" ] || [ "$SCRUB_OUTCOME" = failed ]; then
+			scrub_target "$target"
+		fi
+		say "scrub $target: $SCRUB_OUTCOME"
+		all_outcomes="$all_outcomes,\"$target\":\"$SCRUB_OUTCOME\""
+	done
+	set_flag report-due
+	printf '%s' "${all_outcomes#,}" | save_file "$STATE_DIR/scrubbed" 600
+}
+
+scrub_target() {
+	case $1 in
+	filesystem) scrub_filesystem ;;
+	guestinfo) scrub_guestinfo ;;
+	esac
+}
+
+# note_scrub_failure records that a step failed. The scrub goes on, to clear as much as it can.
+note_scrub_failure() {
+	SCRUB_OUTCOME=failed
+}
+
+# print_earlier_outcome TARGET prints nothing for a target that has not been tried.
+print_earlier_outcome() {
+	sed -n "s/.*\"$1\":\"\([a-z]*\)\".*/\1/p" "$STATE_DIR/scrubbed" 2>/dev/null
+}
+
+# cloud_init_is_running goes by result.json, which cloud-init writes when its last stage ends.
+cloud_init_is_running() {
+	[ "$PROVISIONER" = cloud-init ] &&
+		[ -d /run/cloud-init ] &&
+		[ ! -e /run/cloud-init/result.json ] &&
+		[ ! -e /run/cloud-init/disabled ]
+}

@@ -1,0 +1,25 @@
+# shellcheck shell=sh
+# This part starts the agent. It comes last, so that every function is defined before any runs.
+
+main() {
+	find_agent_dir || exit "$FAILED"
+	load_settings
+	make_state_dir || exit "$FAILED"
+	make_work_dir || exit "$FAILED"
+
+	if [ $# -eq 0 ]; then
+		exit_with_usage
+	fi
+	command_name=$1
+	shift
+	case $command_name in
+	checkin) command_checkin "$@" ;;
+	status) command_status "$@" ;;
+	directory) command_directory "$@" ;;
+	finish) command_finish ;;
+	refresh) command_refresh ;;
+	*) exit_with_usage ;;
+	esac
+}
+
+main "$@"

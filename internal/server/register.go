@@ -100,6 +100,14 @@ func ownDirectory(r *request, q store.Query) error {
 		for _, m := range page.Members {
 			fmt.Fprintf(text, "member %s %s %s %s\n", m.Name, m.LastSeenAt.Format(time.RFC3339Nano), cmp.Or(strings.Join(m.Addresses, ","), "-"), m.PublicKey)
 		}
+		for _, m := range page.Members {
+			for _, address := range m.Addresses {
+				fmt.Fprintf(text, "hosts %s %s\n", address, m.Name)
+			}
+			if m.PublicKey != "" {
+				fmt.Fprintf(text, "known_hosts %s %s\n", m.Name, m.PublicKey)
+			}
+		}
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -98,4 +99,52 @@ func TestFinishFetchesTheDirectoryOnceTheMachineIsApproved(t *testing.T) {
 	equalLines(t, "the requests of finish", h.run(done, "finish").requests, directoryRequest, directoryRequest)
 	contains(t, h.read("hosts"), "192.0.2.1 node\n")
 	h.runOffline(done, "finish")
+}
+
+// asAnOlderService drops the lines for the hosts files, which the first release does not send.
+var asAnOlderService = editReply(func(body string) string {
+	return regexp.MustCompile(`(?m)^(hosts|known_hosts) .*\n`).ReplaceAllString(body, "")
+})
+
+func TestAnOlderServiceLeavesTheHostsFilesAsTheyAre(t *testing.T) {
+	t.Parallel()
+	s := newService(t)
+	s.kindling("cluster", "set", "prod", "--ca-fingerprint", caFingerprint)
+	s.addMember("a", "prod", hostKey, "192.0.2.10")
+	h := newHost(s, "node", options{cluster: "prod"})
+	const warning = "hosts and known_hosts were not renewed"
+
+	h.gateway.intercept(asAnOlderService)
+	contains(t, h.run(done, "checkin").stderr, warning)
+	equal(t, "a hosts file exists", h.has("hosts") || h.has("known_hosts"), false)
+	equal(t, "ca-fingerprint", h.read("ca-fingerprint"), caFingerprint+"\n")
+	expectSameJSON(t, h.run(done, "directory").stdout, s.kindling("directory", "prod"))
+
+	h.gateway.intercept(passOn)
+	h.run(done, "finish")
+	before := h.read("hosts") + h.read("known_hosts")
+	contains(t, before, "192.0.2.10 a\n")
+
+	// Here only the first page comes from the older service.
+	olderAtFirst := onRequest(1, asAnOlderService)
+	h.gateway.intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		r.URL.RawQuery += "&limit=1"
+		olderAtFirst(w, r, next)
+	})
+	r := h.run(refused, "directory", "--format", "hosts")
+	contains(t, r.stderr, warning)
+	equal(t, "what was printed", r.stdout, "")
+	equal(t, "the hosts files", h.read("hosts")+h.read("known_hosts"), before)
+}
+
+func TestAPageWithNoAddressOrKeyIsNotTakenForAnOlderService(t *testing.T) {
+	t.Parallel()
+	s := newService(t)
+	s.addMember("a", "prod", "")
+	s.addMember("b", "prod", "")
+	h := newHost(s, "node", options{cluster: "prod"})
+	h.gateway.intercept(inPagesOfTwo)
+
+	h.run(done, "checkin")
+	equal(t, "hosts", h.read("hosts"), "192.0.2.1 node\n2001:db8::1 node\n")
 }

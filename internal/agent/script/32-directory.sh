@@ -2,14 +2,26 @@
 # This part keeps a copy of the cluster's directory in AGENT_DIR. The service has validated every field, so nothing
 # here needs escaping.
 
+hosts_files_are_whole=no
+
 # try_directory renews the directory's files. It reads every page before it replaces any of them.
+#
+# A service that was rolled back may send no lines for hosts and known_hosts. Those two are then left as they are, and
+# a directory that was due stays due, so that the next boot asks again.
 try_directory() {
 	fetch_directory_pages || return
 	print_directory_json >"$WORK_DIR/directory.json"
 	reply_field ca | grep . >"$WORK_DIR/ca-fingerprint"
-	for directory_file in directory.json hosts known_hosts ca-fingerprint; do
-		save_file "$AGENT_DIR/$directory_file" 644 <"$WORK_DIR/$directory_file" || return "$TRY_AGAIN"
-	done
+
+	save_directory_file directory.json || return
+	if ! got_hosts_files; then
+		say "hosts and known_hosts were not renewed, because the service is older than this agent: update the service"
+		save_directory_file ca-fingerprint
+		return
+	fi
+	save_directory_file hosts || return
+	save_directory_file known_hosts || return
+	save_directory_file ca-fingerprint || return
 	remove_state directory-due
 }
 
@@ -24,33 +36,42 @@ try_directory_until_approved() {
 	return "$directory_result"
 }
 
-# fetch_directory_pages gathers the lines of every page in the files members, hosts and known_hosts in WORK_DIR.
+# fetch_directory_pages gathers the lines of every page in the files members, hosts and known_hosts in WORK_DIR. The
+# service sends the lines of the last two ready to use.
 fetch_directory_pages() {
 	: >"$WORK_DIR/members"
+	: >"$WORK_DIR/hosts"
+	: >"$WORK_DIR/known_hosts"
+	hosts_files_are_whole=yes
 	cursor=''
 	while true; do
 		call_as_machine GET "/v1/directory?cursor=$cursor" || return
 		reply_field member >>"$WORK_DIR/members"
+		reply_field hosts >>"$WORK_DIR/hosts"
+		reply_field known_hosts >>"$WORK_DIR/known_hosts"
+		if page_lacks_hosts_lines; then
+			hosts_files_are_whole=no
+		fi
 		cursor=$(reply_field next)
 		if [ -z "$cursor" ]; then
-			break
+			return 0
 		fi
 	done
-	write_hosts_files
 }
 
-# write_hosts_files turns the members into the lines of hosts and known_hosts.
-write_hosts_files() {
-	: >"$WORK_DIR/hosts"
-	: >"$WORK_DIR/known_hosts"
-	while read -r host_name _ host_addresses host_key; do
-		for host_address in $(echo "$host_addresses" | tr ',-' '  '); do
-			printf '%s %s\n' "$host_address" "$host_name" >>"$WORK_DIR/hosts"
-		done
-		if [ -n "$host_key" ]; then
-			printf '%s %s\n' "$host_name" "$host_key" >>"$WORK_DIR/known_hosts"
-		fi
-	done <"$WORK_DIR/members"
+# page_lacks_hosts_lines tests whether the last reply came from a service that is older than this agent. It then has
+# members with an address or a key, but no line for either file. A member with neither ends in `- `.
+page_lacks_hosts_lines() {
+	reply_field member | grep -qv ' - $' && ! grep -qE '^(hosts|known_hosts) ' "$WORK_DIR/reply"
+}
+
+got_hosts_files() {
+	[ "$hosts_files_are_whole" = yes ]
+}
+
+# save_directory_file NAME copies a file from WORK_DIR to its place.
+save_directory_file() {
+	save_file "$AGENT_DIR/$1" 644 <"$WORK_DIR/$1" || return "$TRY_AGAIN"
 }
 
 # print_directory_json prints directory.json. Each member is a line of `NAME LAST_SEEN ADDRESSES KEY`, where the key

@@ -127,6 +127,9 @@ command_directory() {
 	require_checkin
 	start_hold 60
 	retry try_directory || return
+	if [ "$format" != json ] && ! got_hosts_files; then
+		return "$FAILED"
+	fi
 	cat "$AGENT_DIR/$printed_file"
 }
 

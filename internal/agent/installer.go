@@ -16,21 +16,21 @@ var installFunctions string
 // agent. It is for a provisioner that can run a script but cannot be given a list of files.
 func (s Settings) Installer(provisioner string) []byte {
 	var b bytes.Buffer
-	put := func(f File) {
-		fmt.Fprintf(&b, "put %o %s <<'%s'\n%s%[3]s\n", f.Mode, f.Path, heredocEnd, f.Text)
+	writeFile := func(f File) {
+		fmt.Fprintf(&b, "write_file %o %s <<'%s'\n%s%[3]s\n", f.Mode, f.Path, heredocEnd, f.Text)
 	}
 	b.WriteString(installFunctions)
-	b.WriteString("\nunpack() {\n")
+	b.WriteString("\ninstall_agent() {\n")
 	for _, f := range s.Files(provisioner) {
-		put(f)
+		writeFile(f)
 	}
 	for _, unit := range Units() {
-		put(File{UnitDir + unit.Name, 0o644, unit.Text})
+		writeFile(File{UnitDir + unit.Name, 0o644, unit.Text})
 		if unit.WantedBy != "" {
 			fmt.Fprintf(&b, "enable_unit %s %s\n", unit.Name, unit.WantedBy)
 		}
 	}
-	b.WriteString("}\n\nunpack\nstart\n")
+	b.WriteString("}\n\ninstall_agent\nstart_agent\n")
 	return b.Bytes()
 }
 

@@ -1,0 +1,104 @@
+# shellcheck shell=sh
+# This part keeps a copy of the cluster's directory in AGENT_DIR. The service has validated every field, so nothing
+# here needs escaping.
+
+hosts_files_are_whole=no
+
+# try_directory renews the directory's files. It reads every page before it replaces any of them.
+#
+# A service that was rolled back may send no lines for hosts and known_hosts. Those two are then left as they are, and
+# a directory that was due stays due, so that the next boot asks again.
+try_directory() {
+	fetch_directory_pages || return
+	print_directory_json >"$WORK_DIR/directory.json"
+	reply_field ca | grep . >"$WORK_DIR/ca-fingerprint"
+
+	save_directory_file directory.json || return
+	if ! got_hosts_files; then
+		say "hosts and known_hosts were not renewed, because the service is older than this agent: update the service"
+		save_directory_file ca-fingerprint
+		return
+	fi
+	save_directory_file hosts || return
+	save_directory_file known_hosts || return
+	save_directory_file ca-fingerprint || return
+	remove_state directory-due
+}
+
+# try_directory_until_approved is try_directory for a caller that can wait. The service answers 403 until an operator
+# has approved the machine.
+try_directory_until_approved() {
+	try_directory
+	directory_result=$?
+	if was_refused_with 403 "$directory_result"; then
+		return "$TRY_AGAIN"
+	fi
+	return "$directory_result"
+}
+
+# fetch_directory_pages gathers the lines of every page in the files members, hosts and known_hosts in WORK_DIR. The
+# service sends the lines of the last two ready to use.
+fetch_directory_pages() {
+	: >"$WORK_DIR/members"
+	: >"$WORK_DIR/hosts"
+	: >"$WORK_DIR/known_hosts"
+	hosts_files_are_whole=yes
+	cursor=''
+	while true; do
+		call_as_machine GET "/v1/directory?cursor=$cursor" || return
+		reply_field member >>"$WORK_DIR/members"
+		reply_field hosts >>"$WORK_DIR/hosts"
+		reply_field known_hosts >>"$WORK_DIR/known_hosts"
+		if page_lacks_hosts_lines; then
+			hosts_files_are_whole=no
+		fi
+		cursor=$(reply_field next)
+		if [ -z "$cursor" ]; then
+			return 0
+		fi
+	done
+}
+
+# page_lacks_hosts_lines tests whether the last reply came from a service that is older than this agent. It then has
+# members with an address or a key, but no line for either file. A member with neither ends in `- `.
+page_lacks_hosts_lines() {
+	reply_field member | grep -qv ' - $' && ! grep -qE '^(hosts|known_hosts) ' "$WORK_DIR/reply"
+}
+
+got_hosts_files() {
+	[ "$hosts_files_are_whole" = yes ]
+}
+
+# save_directory_file NAME copies a file from WORK_DIR to its place.
+save_directory_file() {
+	save_file "$AGENT_DIR/$1" 644 <"$WORK_DIR/$1" || return "$TRY_AGAIN"
+}
+
+# print_directory_json prints directory.json. Each member is a line of `NAME LAST_SEEN ADDRESSES KEY`, where the key
+# may be missing.
+print_directory_json() {
+	printf '{"cluster":"%s","caFingerprint":"%s","members":[' "$KINDLING_CLUSTER" "$(reply_field ca)"
+	member_separator=''
+	while read -r member_name member_last_seen member_addresses member_key; do
+		printf '%s\n{"name":"%s","publicKey":"%s","addresses":[' "$member_separator" "$member_name" "$member_key"
+		print_address_items "$member_addresses"
+		printf '],"lastSeenAt":"%s"}' "$member_last_seen"
+		member_separator=,
+	done <"$WORK_DIR/members"
+	printf '\n]}\n'
+}
+
+# print_address_items LIST quotes each address of a list that is joined with commas, or is `-` for none. It starts no
+# process, because it runs once for each member of a cluster that may have thousands.
+print_address_items() {
+	if [ "$1" = - ]; then
+		return 0
+	fi
+	addresses_left=$1,
+	address_separator=''
+	while [ -n "$addresses_left" ]; do
+		printf '%s"%s"' "$address_separator" "${addresses_left%%,*}"
+		addresses_left=${addresses_left#*,}
+		address_separator=,
+	done
+}

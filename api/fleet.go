@@ -1,60 +1,31 @@
 package api
 
-import (
-	"time"
+import "time"
 
-	"kindling/internal/machine"
-	"kindling/internal/refusal"
-)
-
-// FleetOptions is how a fleet's config is to be delivered. A change of any is a new revision.
-type FleetOptions struct {
-	Options
-	Template bool `json:"template,omitempty"`
-}
-
-// ApplyFleet is the body of PUT /v1/admin/fleets/{name}.
-type ApplyFleet struct {
-	Config []byte `json:"config"`
-	FleetOptions
-	Limit int `json:"limit,omitempty"`
-}
-
-// RotateFleet is the body of POST /v1/admin/fleets/{name}/rotate.
-type RotateFleet struct {
-	Grace *Duration `json:"grace"`
-}
-
-// FleetPointer is the answer of every route that gives a fleet's pointer.
-type FleetPointer struct {
-	Fleet    Fleet    `json:"fleet"`
-	Pointer  string   `json:"pointer"`
-	URL      string   `json:"url"`
-	Revision int      `json:"revision"`
-	Warnings []string `json:"warnings,omitempty"`
-}
+// FleetState says whether a fleet admits machines.
+type FleetState string
 
 // The states of a fleet.
 const (
-	FleetIncomplete = "incomplete" // its first apply did not finish
-	FleetActive     = "active"
-	FleetRevoked    = "revoked"
+	FleetIncomplete FleetState = "incomplete" // its first apply did not finish
+	FleetActive     FleetState = "active"
+	FleetRevoked    FleetState = "revoked"
 )
 
-// Fleet is a fleet as operators see it.
+// Fleet is one pointer for many machines, each of which gets a record of its own.
 type Fleet struct {
 	Name        string       `json:"name"`
 	ID          string       `json:"id"`
-	State       string       `json:"state"`
-	Revision    int          `json:"revision"`
-	Generation  int          `json:"generation"`
+	State       FleetState   `json:"state"`
+	Revision    int          `json:"revision"`   // the number of the current config
+	Generation  int          `json:"generation"` // the number of the current pointer
 	Limit       int          `json:"limit"`
 	Options     FleetOptions `json:"options"`
 	CreatedBy   string       `json:"createdBy"`
 	CreatedAt   time.Time    `json:"createdAt"`
 	Revisions   []Revision   `json:"revisions"`
 	Generations []Generation `json:"generations"`
-	Activity    *Activity    `json:"activity,omitempty"` // only when one fleet is read
+	Activity    *Activity    `json:"activity,omitempty"` // set only when one fleet is read
 }
 
 // Revision is a config of a fleet that is still stored.
@@ -63,38 +34,60 @@ type Revision struct {
 	Spec      string     `json:"spec,omitempty"`
 	CreatedBy string     `json:"createdBy"`
 	CreatedAt time.Time  `json:"createdAt"`
-	KeptUntil *time.Time `json:"keptUntil"` // null for the current one
+	KeptUntil *time.Time `json:"keptUntil"` // nil for the current one
 }
 
-// Generation is a pointer of a fleet.
+// Generation is a pointer of a fleet. Each rotation makes a new one.
 type Generation struct {
 	Number    int        `json:"number"`
 	KeyID     string     `json:"keyId"`
-	ExpiresAt *time.Time `json:"expiresAt"` // null for the current one
+	ExpiresAt *time.Time `json:"expiresAt"` // nil for the current one
 }
 
-// Activity tells why a fleet's machines are not joining.
+// Activity says what a fleet's machines are doing, and why any were refused.
 type Activity struct {
-	Machines  map[machine.State]int `json:"machines"`
-	LimitUsed int                   `json:"limitUsed"` // in this clock hour
-	Refusals  []RefusalCount        `json:"refusals"`  // in the last 24 hours, newest first
+	Machines  map[State]int  `json:"machines"`
+	LimitUsed int            `json:"limitUsed"` // in this clock hour
+	Refusals  []RefusalCount `json:"refusals"`  // in the last 24 hours, newest first
 }
 
-// RefusalCount is how often machines were refused for a reason in one clock hour.
+// RefusalCount is how often machines were refused for one reason in one clock hour.
 type RefusalCount struct {
-	Hour   time.Time      `json:"hour"`
-	Reason refusal.Reason `json:"reason"`
-	Count  int            `json:"count"`
-	Capped bool           `json:"capped"` // whether counting stopped at Count
+	Hour   time.Time `json:"hour"`
+	Reason Reason    `json:"reason"`
+	Count  int       `json:"count"`
+	Capped bool      `json:"capped"` // whether counting stopped at Count
+}
+
+// ApplyFleetRequest is the body of PUT /v1/admin/fleets/{name}. It describes the whole fleet: an
+// option that is left out returns to its default.
+type ApplyFleetRequest struct {
+	Config []byte `json:"config"` // at most 4 MiB
+	FleetOptions
+	// Limit is the most new machines in a clock hour: 1,000 by default.
+	Limit int `json:"limit,omitempty" blank:"refused"`
+}
+
+// RotateFleetRequest is the body of POST /v1/admin/fleets/{name}/rotate.
+type RotateFleetRequest struct {
+	// Grace is how long the old pointers go on working, at most 30 days. It is required. Zero also
+	// ends the boots that are under way.
+	Grace *Duration `json:"grace"`
+}
+
+// FleetPointer is the answer of every route that gives a fleet's pointer.
+type FleetPointer struct {
+	Fleet Fleet `json:"fleet"`
+	// Pointer goes into user data. It holds a token, so keep it out of logs.
+	Pointer string `json:"pointer"`
+	// URL is the same pointer as a bare URL, for a kernel command line.
+	URL      string   `json:"url"`
+	Revision int      `json:"revision"`
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // FleetPage is one page of a listing. It may be empty and still have a next one.
 type FleetPage struct {
 	Fleets []Fleet `json:"fleets"`
 	Next   string  `json:"next,omitempty"`
-}
-
-// Approve is the body of POST /v1/admin/machines/{name}/approve.
-type Approve struct {
-	KeyFingerprint string `json:"keyFingerprint,omitempty"` // if set, it must match
 }

@@ -1,56 +1,48 @@
 package client
 
 import (
-	"cmp"
 	"context"
-	"net/url"
-	"slices"
+	"iter"
 
 	"kindling/api"
 )
 
-// ApplyFleet creates a fleet or brings it up to date.
-func (a *Admin) ApplyFleet(ctx context.Context, name string, req api.ApplyFleet) (api.FleetPointer, error) {
-	return named[api.FleetPointer](ctx, a, "PUT", "fleets", name, "", nil, req)
+// ApplyFleet creates a fleet or brings it up to date, and returns its pointer. The same input again
+// changes nothing, and a new config does not change the pointer.
+func (c *Client) ApplyFleet(ctx context.Context, name string, req api.ApplyFleetRequest) (api.FleetPointer, error) {
+	return callNamed[api.FleetPointer](ctx, c, name, c.adminCall("PUT", "fleets/"+name).withBody(req))
 }
 
-// Fleet returns one fleet, with its activity.
-func (a *Admin) Fleet(ctx context.Context, name string) (api.Fleet, error) {
-	return named[api.Fleet](ctx, a, "GET", "fleets", name, "", nil, nil)
+// Fleet returns one fleet with its activity, or fails with [api.ReasonNotFound].
+func (c *Client) Fleet(ctx context.Context, name string) (api.Fleet, error) {
+	return callNamed[api.Fleet](ctx, c, name, c.adminCall("GET", "fleets/"+name))
+}
+
+// Fleets lists every fleet, in no particular order. It reads a page at a time, as the loop needs it.
+// An error ends the listing.
+func (c *Client) Fleets(ctx context.Context) iter.Seq2[api.Fleet, error] {
+	split := func(page api.FleetPage) ([]api.Fleet, string) { return page.Fleets, page.Next }
+	return paged(ctx, c, c.adminCall("GET", "fleets"), split)
 }
 
 // FleetPointer returns a fleet's current pointer.
-func (a *Admin) FleetPointer(ctx context.Context, name string) (api.FleetPointer, error) {
-	return named[api.FleetPointer](ctx, a, "POST", "fleets", name, "/pointer", nil, nil)
+func (c *Client) FleetPointer(ctx context.Context, name string) (api.FleetPointer, error) {
+	return callNamed[api.FleetPointer](ctx, c, name, c.adminCall("POST", "fleets/"+name+"/pointer"))
 }
 
-// RotateFleet gives a fleet a new pointer, and ends the old ones after the grace.
-func (a *Admin) RotateFleet(ctx context.Context, name string, grace api.Duration) (api.FleetPointer, error) {
-	return named[api.FleetPointer](ctx, a, "POST", "fleets", name, "/rotate", nil, api.RotateFleet{Grace: &grace})
+// RotateFleet gives a fleet a new pointer, and ends the old ones after req.Grace.
+func (c *Client) RotateFleet(ctx context.Context, name string, req api.RotateFleetRequest) (api.FleetPointer, error) {
+	return callNamed[api.FleetPointer](ctx, c, name, c.adminCall("POST", "fleets/"+name+"/rotate").withBody(req))
 }
 
-// RevokeFleet ends a fleet's pointers and purges its config.
-func (a *Admin) RevokeFleet(ctx context.Context, name string) (api.Fleet, error) {
-	return named[api.Fleet](ctx, a, "POST", "fleets", name, "/revoke", nil, nil)
+// RevokeFleet ends a fleet's pointers, purges its config, and revokes its machines that have not
+// checked in.
+func (c *Client) RevokeFleet(ctx context.Context, name string) (api.Fleet, error) {
+	return callNamed[api.Fleet](ctx, c, name, c.adminCall("POST", "fleets/"+name+"/revoke"))
 }
 
-// DeleteFleet removes a fleet and returns it as it last was.
-func (a *Admin) DeleteFleet(ctx context.Context, name string) (api.Fleet, error) {
-	return named[api.Fleet](ctx, a, "DELETE", "fleets", name, "", nil, nil)
-}
-
-// Fleets returns every fleet, by name.
-func (a *Admin) Fleets(ctx context.Context) ([]api.Fleet, error) {
-	fleets := []api.Fleet{}
-	err := gather(ctx, a, "fleets", url.Values{}, func(page api.FleetPage) string {
-		fleets = append(fleets, page.Fleets...)
-		return page.Next
-	})
-	slices.SortFunc(fleets, func(x, y api.Fleet) int { return cmp.Compare(x.Name, y.Name) })
-	return fleets, err
-}
-
-// ApproveMachine lets an unapproved machine in.
-func (a *Admin) ApproveMachine(ctx context.Context, name string, req api.Approve) (api.Machine, error) {
-	return named[api.Machine](ctx, a, "POST", "machines", name, "/approve", nil, req)
+// DeleteFleet revokes a fleet and removes its record, which it returns as it last was. The records of
+// its machines stay.
+func (c *Client) DeleteFleet(ctx context.Context, name string) (api.Fleet, error) {
+	return callNamed[api.Fleet](ctx, c, name, c.adminCall("DELETE", "fleets/"+name))
 }

@@ -7,10 +7,9 @@ import (
 	runtime "github.com/aws/aws-lambda-go/lambda"
 
 	"kindling/internal/host/lambda"
-	"kindling/internal/service"
 )
 
 func main() {
 	env := lambda.Env{Getenv: os.Getenv, Out: os.Stdout}
-	runtime.Start(env.Triggers(service.New(env.Base())))
+	runtime.Start(lambda.Purge(env))
 }

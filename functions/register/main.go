@@ -7,11 +7,9 @@ import (
 	runtime "github.com/aws/aws-lambda-go/lambda"
 
 	"kindling/internal/host/lambda"
-	"kindling/internal/server"
-	"kindling/internal/service"
 )
 
 func main() {
 	env := lambda.Env{Getenv: os.Getenv, Out: os.Stdout}
-	runtime.Start(lambda.Gateway(service.New(env.Signing()), server.RegisterRoutes(), ""))
+	runtime.Start(lambda.Register(env))
 }

@@ -11,8 +11,7 @@ import (
 
 	"kindling/api"
 	"kindling/internal/cli"
-	"kindling/internal/machine"
-	"kindling/internal/server"
+	core "kindling/internal/service"
 	"kindling/internal/testkit"
 )
 
@@ -25,7 +24,7 @@ type service struct {
 
 func newService(t *testing.T) *service { return &service{t, testkit.New(t)} }
 
-func (s *service) url() string { return s.world.Admin.Endpoint }
+func (s *service) url() string { return s.world.Admin.Endpoint() }
 
 // options are those options of a machine that the tests use. Scrubbing is not among them, and the
 // config is always Ignition's, because the agent would otherwise change files outside its folder.
@@ -40,10 +39,10 @@ type options struct {
 // createAndFetch creates a machine and returns the files in its bundle, by path.
 func (s *service) createAndFetch(name string, o options) map[string][]byte {
 	s.t.Helper()
-	var req api.CreateMachine
+	var req api.CreateMachineRequest
 	req.Approve, req.Cluster, req.RequireRole, req.TPM = o.approve, o.cluster, o.role, o.tpm
 	for path, secret := range o.secretFiles {
-		req.SecretFiles = append(req.SecretFiles, machine.SecretFile{Path: path, Secret: secret})
+		req.SecretFiles = append(req.SecretFiles, api.SecretFile{Path: path, Secret: secret})
 	}
 	m := s.world.Create(name, req)
 	check(s.t, m.Fetch(s.t.Context()))
@@ -53,13 +52,13 @@ func (s *service) createAndFetch(name string, o options) map[string][]byte {
 // addMember checks a machine in to a cluster, without an agent.
 func (s *service) addMember(name, cluster, hostKey string, addresses ...string) {
 	s.t.Helper()
-	var req api.CreateMachine
+	var req api.CreateMachineRequest
 	req.Cluster = cluster
 	m := s.world.Create(name, req)
 	check(s.t, m.Fetch(s.t.Context()))
-	status := map[string]any{"sshHostKey": hostKey, "addresses": append([]string{}, addresses...)}
-	body := map[string]any{"secret": m.Secret(), "key": m.Key, "status": status}
-	check(s.t, m.Call(s.t.Context(), http.MethodPost, "/v1/checkin", "", body, new(any)))
+	status := &api.Status{SSHHostKey: hostKey, Addresses: addresses}
+	_, err := s.world.Admin.CheckIn(s.t.Context(), api.CheckinRequest{Secret: m.Secret(), Key: m.Key, Status: status})
+	check(s.t, err)
 }
 
 // kindling runs the CLI as an operator, and returns what it prints.
@@ -91,14 +90,13 @@ func (s *service) endWindow() { s.world.Advance(pastTheWindow) }
 
 // handlerFor serves the machines' routes as they are served once API Gateway has proven the caller.
 func (s *service) handlerFor(caller string) http.Handler {
-	origin := func(*http.Request) server.Origin { return server.Origin{Identity: caller, Endpoint: s.url()} }
-	return server.New(s.world.Service(), origin, server.RegisterRoutes())
+	return s.world.HandlerAs(core.Caller{Identity: caller})
 }
 
 // expect ends the test unless the machine is in the state, with exactly these events in its timeline.
 func (s *service) expect(name, state, events string) {
 	s.t.Helper()
-	s.world.Expect(name, machine.State(state), events)
+	s.world.Expect(name, api.State(state), events)
 }
 
 // record is what the tests read of a machine's record.

@@ -15,8 +15,6 @@ import (
 
 	"kindling/api"
 	"kindling/client"
-	"kindling/internal/machine"
-	"kindling/internal/refusal"
 )
 
 // bulkCalls stays under the concurrency quota of a new AWS account, which is 10.
@@ -63,12 +61,12 @@ func (a *app) forMachines(machines []api.Machine, act func(api.Machine) error) (
 	_ = group.Wait() // the errors are in outcomes
 	done, failures := []api.Machine{}, 0
 	for i, err := range outcomes {
-		switch reason := client.ReasonOf(err); {
+		switch reason := api.ReasonOf(err); {
 		case err == nil:
 			done = append(done, machines[i])
-		case reason != refusal.NotFound && reason != refusal.WrongState:
+		case reason != api.ReasonNotFound && reason != api.ReasonWrongState:
 			if failures++; failures <= 10 {
-				a.sayf("%s: %v", machines[i].Name, err)
+				a.sayf("%s: %v", machines[i].Name, explain(err))
 			}
 		}
 	}
@@ -79,15 +77,13 @@ func (a *app) forMachines(machines []api.Machine, act func(api.Machine) error) (
 }
 
 func (a *app) pruneCommand() *cobra.Command {
-	states := []string{string(machine.Expired), string(machine.Revoked), string(machine.Terminated)}
+	states := []string{string(api.StateExpired), string(api.StateRevoked), string(api.StateTerminated)}
 	var filter api.MachineFilter
 	var before time.Time
 	var dryRun, yes bool
-	cmd := a.remote("prune", "Delete the records of machines that are gone", func(ctx context.Context, admin *client.Admin, _ []string) error {
-		if filter.States = asStates(states); slices.Contains(states, "") {
-			return usageError("a --state is empty: name the states to prune")
-		}
-		machines, err := admin.Machines(ctx, filter)
+	cmd := a.remote("prune", "Delete the records of machines that are gone", func(ctx context.Context, admin *client.Client, _ []string) error {
+		filter.States = asStates(states)
+		machines, err := listMachines(ctx, admin, filter)
 		if err != nil {
 			return err
 		}
@@ -97,18 +93,18 @@ func (a *app) pruneCommand() *cobra.Command {
 			a.sayf("would delete %s", what)
 			return a.show(machines, func() { a.machineTable(machines) })
 		}
-		if err := a.confirm(ctx, yes || len(machines) == 0, "Delete "+what+" and their receipts at "+admin.Endpoint+"?"); err != nil {
+		if err := a.confirm(ctx, yes || len(machines) == 0, "Delete "+what+" and their receipts at "+admin.Endpoint()+"?"); err != nil {
 			return err
 		}
 		deleted, err := a.forMachines(machines, func(m api.Machine) error {
-			_, err := admin.DeleteMachine(ctx, m.Name, api.DeleteMachine{ID: m.ID, State: m.State})
+			_, err := admin.DeleteMachine(ctx, m.Name, api.DeleteMachineRequest{ID: m.ID, State: m.State})
 			return err
 		})
 		return errors.Join(a.show(deleted, func() { a.printf("deleted %s", count(len(deleted), "machine")) }), err)
 	})
 	stateFlag(cmd, &states, "only machines in these `STATES`")
 	fleetFlag(cmd, &filter)
-	cmd.Flags().Var(pastFlag{&before}, "older-than", "only machines created before then: an age like 30d, a date or a time")
+	cmd.Flags().Var((*pastTimeFlag)(&before), "older-than", "only machines created before then: an age like 30d, a date or a time")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list the machines and delete none")
 	yesFlag(cmd, &yes)
 	return cmd
@@ -116,16 +112,16 @@ func (a *app) pruneCommand() *cobra.Command {
 
 // tally counts machines by state, as in "2 pending, 1 expired".
 func tally(machines []api.Machine) string {
-	counts := map[machine.State]int{}
+	counts := map[api.State]int{}
 	for _, m := range machines {
 		counts[m.State]++
 	}
 	return describeCounts(counts)
 }
 
-func describeCounts(counts map[machine.State]int) string {
+func describeCounts(counts map[api.State]int) string {
 	var parts []string
-	for _, state := range machine.States {
+	for _, state := range api.States() {
 		if counts[state] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
 		}
@@ -137,31 +133,31 @@ func describeCounts(counts map[machine.State]int) string {
 }
 
 // drainable lists the machines that still have a credential or a bundle.
-func drainable(ctx context.Context, admin *client.Admin) ([]api.Machine, error) {
-	machines, err := admin.Machines(ctx, api.MachineFilter{})
-	return slices.DeleteFunc(machines, func(m api.Machine) bool { return m.State == machine.Revoked && m.PurgedAt != nil }), err
+func drainable(ctx context.Context, admin *client.Client) ([]api.Machine, error) {
+	machines, err := listMachines(ctx, admin, api.MachineFilter{})
+	return slices.DeleteFunc(machines, func(m api.Machine) bool { return m.State == api.StateRevoked && m.PurgedAt != nil }), err
 }
 
 func (a *app) drainCommand() *cobra.Command {
 	var yes bool
-	cmd := a.remote("drain", "Revoke and purge everything, before a teardown", func(ctx context.Context, admin *client.Admin, _ []string) error {
+	cmd := a.remote("drain", "Revoke and purge everything, before a teardown", func(ctx context.Context, admin *client.Client, _ []string) error {
 		machines, err := drainable(ctx, admin)
 		if err != nil {
 			return err
 		}
-		fleets, err := admin.Fleets(ctx)
+		fleets, err := listFleets(ctx, admin)
 		if err != nil {
 			return err
 		}
 		fleets = slices.DeleteFunc(fleets, func(f api.Fleet) bool { return f.State == api.FleetRevoked && len(f.Revisions) == 0 })
 		question := fmt.Sprintf("Revoke %s and %s (%s) at %s? No pointer will work again.",
-			count(len(fleets), "fleet"), count(len(machines), "machine"), tally(machines), admin.Endpoint)
+			count(len(fleets), "fleet"), count(len(machines), "machine"), tally(machines), admin.Endpoint())
 		if err := a.confirm(ctx, yes, question); err != nil {
 			return err
 		}
 		var errFleets error
 		for _, f := range fleets { // first, so that they make no more machines
-			if _, err := admin.RevokeFleet(ctx, f.Name); client.ReasonOf(err) != refusal.NotFound {
+			if _, err := admin.RevokeFleet(ctx, f.Name); api.ReasonOf(err) != api.ReasonNotFound {
 				errFleets = errors.Join(errFleets, err)
 			}
 		}

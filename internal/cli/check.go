@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"kindling/internal/provisioner"
+	"kindling/internal/machine"
 	"kindling/internal/validate"
 )
 
@@ -23,12 +23,14 @@ func (a *app) checkCommand() *cobra.Command {
 			return err
 		}
 		result := struct {
-			provisioner.Kind
+			Format   string   `json:"format"`
+			Spec     string   `json:"spec,omitempty"`
+			MIME     bool     `json:"mime,omitempty"`
 			Size     int      `json:"size"`
 			Warnings []string `json:"warnings"`
-		}{c.Kind, len(c.Data), append([]string{}, c.Warnings...)}
+		}{c.Kind.Format, c.Kind.Spec, c.Kind.MIME, len(c.Data), append([]string{}, allWithFlags(c.Warnings)...)}
 		return a.show(result, func() {
-			a.warn(c.Warnings)
+			a.warn(result.Warnings)
 			a.printf("valid: %s", describeKind(c.Kind))
 		})
 	})
@@ -37,7 +39,7 @@ func (a *app) checkCommand() *cobra.Command {
 	return cmd
 }
 
-func describeKind(k provisioner.Kind) string {
+func describeKind(k machine.ConfigKind) string {
 	if k.MIME {
 		return k.Format + " MIME"
 	}

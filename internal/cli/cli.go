@@ -6,13 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"kindling/client"
+	"kindling/api"
 	"kindling/internal/refusal"
 )
 
@@ -57,7 +55,7 @@ func Run(ctx context.Context, args []string, env Env) int {
 	root := a.root()
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), checkNotEmpty(cmd))
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), refuseBlankFlags(cmd))
 		started = err == nil
 		return err
 	}
@@ -75,10 +73,10 @@ func Run(ctx context.Context, args []string, env Env) int {
 	code := exitFailed
 	if exit, ok := errors.AsType[exitError](err); ok {
 		code = exit.code
-	} else if !started || client.ReasonOf(err) == refusal.InvalidRequest {
+	} else if !started || isInvalidRequest(err) {
 		code = exitUsage
 	}
-	for line := range strings.Lines(strings.TrimSpace(err.Error())) {
+	for line := range strings.Lines(strings.TrimSpace(explain(err))) {
 		a.sayf("kindling: %s", strings.TrimSuffix(line, "\n"))
 	}
 	if code == exitUsage {
@@ -87,16 +85,9 @@ func Run(ctx context.Context, args []string, env Env) int {
 	return code
 }
 
-// checkNotEmpty catches an unset shell variable, which would otherwise drop a safeguard or a filter
-// in silence. An empty proxy or fingerprint means what it says.
-func checkNotEmpty(cmd *cobra.Command) (err error) {
-	cmd.Flags().Visit(func(f *pflag.Flag) {
-		empty := f.Value.String() == "" || f.Value.String() == "[]"
-		if empty && !slices.Contains([]string{"proxy", "no-proxy", "ca-fingerprint"}, f.Name) {
-			err = fmt.Errorf("--%s is empty: give it a value, or leave it out", f.Name)
-		}
-	})
-	return err
+// isInvalidRequest reports whether a value was refused, by the service or by a check that the command shares with it.
+func isInvalidRequest(err error) bool {
+	return api.ReasonOf(err) == api.ReasonInvalidRequest || refusal.ReasonOf(err) == refusal.InvalidRequest
 }
 
 func (a *app) root() *cobra.Command {

@@ -29,7 +29,7 @@ type shell struct {
 type result struct{ stdout, stderr string }
 
 func shellFor(w *World) *shell {
-	return &shell{t: w.T, env: map[string]string{"KINDLING_ENDPOINT": w.Admin.Endpoint, "KINDLING_ADMIN_TOKEN": w.Folder.AdminToken}}
+	return &shell{t: w.T, env: map[string]string{"KINDLING_ENDPOINT": w.Admin.Endpoint(), "KINDLING_ADMIN_TOKEN": w.Folder.AdminToken}}
 }
 
 func (s shell) pipe(stdin string) *shell {
@@ -111,11 +111,11 @@ func TestOneMachine(t *testing.T) {
 func TestWaitSeesWhatHappensMeanwhile(t *testing.T) {
 	w := New(t)
 	for code, happen := range map[int]func(){
-		0: func() { w.Boot(w.Create("a", api.CreateMachine{})) },
+		0: func() { w.Boot(w.Create("a", api.CreateMachineRequest{})) },
 		4: func() { w.Advance(machine.DefaultTTL) },
-		5: func() { w.Create("a", api.CreateMachine{Replace: true}) },
+		5: func() { w.Create("a", api.CreateMachineRequest{Replace: true}) },
 	} {
-		w.Create("a", api.CreateMachine{Replace: true})
+		w.Create("a", api.CreateMachineRequest{Replace: true})
 		var polls atomic.Int32
 		w.Intercept("get", "", func(_ context.Context, _ Call, do func() error) error {
 			switch polls.Add(1) {
@@ -138,7 +138,7 @@ func TestListPagesAndFilters(t *testing.T) {
 		if i == 440 {
 			w.Advance(2 * time.Hour)
 		}
-		w.Create(fmt.Sprintf("m%03d", i), api.CreateMachine{Config: []byte("x"), Options: api.Options{Format: "raw"}})
+		w.Create(fmt.Sprintf("m%03d", i), api.CreateMachineRequest{Config: []byte("x"), Options: api.Options{Format: "raw"}})
 	}
 	s.run(0, "machine revoke m449")
 	for flags, want := range map[string]int{"": 450, "--state revoked": 1, "--state revoked,pending": 450, "--since 1h": 10, "--since 1h --state pending": 9, "--since 2001-01-01": 450} {
@@ -158,7 +158,7 @@ func TestMistakesNameTheFix(t *testing.T) {
 		{2, "machine lst", `did you mean "list"`},
 		{2, "machine show", "NAME is missing"},
 		{2, "machine create a", `"config" not set`},
-		{2, "machine create a --config - --ttl 0s", "at least 1s"},
+		{2, "machine create a --config - --ttl 0s", "--ttl is empty or zero"},
 		{2, "machine create a --config - --ttl soon", "like 90s"},
 		{2, "machine create a --config - --ca-file -", "only one"},
 		{2, "machine list --since 01/02/2030", "2030-01-31"},
@@ -208,7 +208,7 @@ func TestFetchDoesNotDestroyAConfigThatItCouldNotWrite(t *testing.T) {
 	if code := cli.Run(t.Context(), []string{"fetch", "-", "--checkin"}, env); code != 1 {
 		t.Errorf("exited %d", code)
 	}
-	w.Expect("a", machine.Booting, "created fetched")
+	w.Expect("a", api.StateBooting, "created fetched")
 }
 
 func TestCommandsThatNeedNoService(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"strings"
 
@@ -14,8 +13,8 @@ import (
 
 	"kindling/api"
 	"kindling/client"
+	"kindling/internal/bootclient"
 	"kindling/internal/provisioner"
-	"kindling/internal/refusal"
 	"kindling/internal/store"
 	"kindling/internal/validate"
 )
@@ -35,11 +34,11 @@ func (a *app) demoCommand() *cobra.Command {
 				return err
 			}
 		}
-		checked, err := validate.Check(input, format)
+		checked, err := validate.ValidateLiteral(input, format)
 		if err != nil {
 			return err
 		}
-		a.warn(checked.Warnings)
+		a.warn(allWithFlags(checked.Warnings))
 		dir, err := os.MkdirTemp("", "kindling-demo-")
 		if err != nil {
 			return err
@@ -83,12 +82,15 @@ func (d *demo) step(name, format string, args ...any) {
 }
 
 func (d *demo) run(ctx context.Context) error {
-	admin := &client.Admin{Endpoint: d.server.endpoint, HTTP: &http.Client{}, Authorize: client.Bearer(d.server.folder.AdminToken)}
-	created, err := admin.CreateMachine(ctx, "demo", api.CreateMachine{Config: d.config.Data, Options: api.Options{Format: d.config.Format}})
+	admin, err := client.New(client.Config{Endpoint: d.server.endpoint, Token: d.server.folder.AdminToken})
 	if err != nil {
 		return err
 	}
-	m, err := client.NewMachine([]byte(created.Pointer), 0)
+	created, err := admin.CreateMachine(ctx, "demo", api.CreateMachineRequest{Config: d.config.Data, Options: api.Options{Format: d.config.Kind.Format}})
+	if err != nil {
+		return err
+	}
+	m, err := bootclient.New([]byte(created.Pointer), 0)
 	if err != nil {
 		return err
 	}
@@ -121,7 +123,7 @@ func (d *demo) run(ctx context.Context) error {
 	}
 	d.step("purge", "The bundle is gone from the store.")
 
-	if err = m.Fetch(ctx); client.ReasonOf(err) != refusal.Spent {
+	if err = m.Fetch(ctx); api.ReasonOf(err) != api.ReasonSpent {
 		return errors.Join(errors.New("the replay was not refused"), err)
 	}
 	d.step("replay", "The same pointer is now refused with 410 Gone.")

@@ -24,7 +24,7 @@ func bundleState(m api.Machine) string {
 	switch {
 	case m.PurgedAt != nil:
 		return "purged"
-	case m.Live():
+	case m.PointerWorks():
 		return "stored"
 	default:
 		return "purge due"
@@ -35,12 +35,12 @@ func bundleState(m api.Machine) string {
 // cannot pass for anything else.
 func note(m api.Machine) string {
 	var notes []string
-	for _, kind := range []machine.EventType{machine.EventConflict, machine.EventReplayRefused, machine.EventCheckinRefused} {
-		if slices.ContainsFunc(m.Timeline, func(e machine.Event) bool { return e.Type == kind }) {
+	for _, kind := range []api.EventType{api.EventConflict, api.EventReplayRefused, api.EventCheckinRefused} {
+		if slices.ContainsFunc(m.Timeline, func(e api.Event) bool { return e.Type == kind }) {
 			notes = append(notes, strings.ReplaceAll(string(kind), "-", " "))
 		}
 	}
-	if m.SecretFiles != nil && m.SecretFiles.State == machine.FilesWithheld && m.State == machine.Registered {
+	if m.SecretFiles != nil && m.SecretFiles.State == api.FilesWithheld && m.State == api.StateRegistered {
 		notes = append(notes, "files withheld")
 	}
 	if filesDelay(m) != "" {
@@ -55,7 +55,7 @@ func note(m api.Machine) string {
 // filesDelay is why a machine is still waiting for its secret files, if the service knows.
 func filesDelay(m api.Machine) string {
 	for _, e := range slices.Backward(m.Timeline) {
-		if e.Type == machine.EventFilesDelayed && m.SecretFiles != nil && m.SecretFiles.State == machine.FilesReleased {
+		if e.Type == api.EventFilesDelayed && m.SecretFiles != nil && m.SecretFiles.State == api.FilesReleased {
 			return e.Detail
 		}
 	}
@@ -88,7 +88,7 @@ func (a *app) describe(m api.Machine) {
 	if r := m.Reported; r != nil {
 		a.write("\nReported by the machine, and not verified\n")
 		a.fields(
-			"  Last seen", stamp(&r.At),
+			"  Last seen", stamp(&r.LastSeenAt),
 			"  Host name", r.Hostname,
 			"  Addresses", strings.Join(r.Addresses, " "),
 			"  OS", r.OS,
@@ -121,9 +121,9 @@ func scrubOf(m api.Machine) string {
 
 func (a *app) timeline(m api.Machine) {
 	var rows [][]string
-	repeats := map[machine.EventType]int{}
+	repeats := map[api.EventType]int{}
 	for _, e := range m.Timeline {
-		if repeats[e.Type]++; repeats[e.Type] == machine.MaxRepeats {
+		if repeats[e.Type]++; repeats[e.Type] == machine.MaxEventsPerType {
 			e.Detail = strings.TrimSpace(e.Detail + " (any later ones are only in the log)")
 		}
 		elapsed := api.Duration(max(e.At.Sub(m.CreatedAt), 0).Round(time.Second))
@@ -132,7 +132,8 @@ func (a *app) timeline(m api.Machine) {
 	a.section("Timeline", rows, "none")
 }
 
-func particulars(e machine.Event) string {
+func particulars(e api.Event) string {
+	e.Detail = withFlags(e.Detail)
 	var who []string
 	if e.By != "" {
 		who = append(who, "by "+e.By)

@@ -12,8 +12,8 @@ import (
 )
 
 func (a *app) clusterCommand() *cobra.Command {
-	req := api.SetCluster{CAFingerprint: new("")}
-	set := a.remote("set NAME", "Set the CA fingerprint that a cluster's machines are told", func(ctx context.Context, admin *client.Admin, args []string) error {
+	req := api.SetClusterRequest{CAFingerprint: new("")}
+	set := a.remote("set NAME", "Set the CA fingerprint that a cluster's machines are told", func(ctx context.Context, admin *client.Client, args []string) error {
 		c, err := admin.SetCluster(ctx, args[0], req)
 		if err != nil {
 			return err
@@ -22,13 +22,14 @@ func (a *app) clusterCommand() *cobra.Command {
 	})
 	set.Flags().StringVar(req.CAFingerprint, "ca-fingerprint", "", "the `FINGERPRINT`, such as kubeadm's sha256:HASH; empty clears it")
 	require(set, "ca-fingerprint")
+	allowBlank(set, "ca-fingerprint")
 	return group("cluster", "Say what the machines of a cluster are told", set)
 }
 
 func (a *app) directoryCommand() *cobra.Command {
 	formats := []string{"json", "hosts", "known_hosts"}
 	var format string
-	cmd := a.remote("directory CLUSTER", "Print a cluster's registered machines", func(ctx context.Context, admin *client.Admin, args []string) error {
+	cmd := a.remote("directory CLUSTER", "Print a cluster's registered machines", func(ctx context.Context, admin *client.Client, args []string) error {
 		if !slices.Contains(formats, format) || a.json && format != "json" {
 			return usageError("--format is json, hosts or known_hosts, and --json goes only with the first")
 		}
@@ -40,16 +41,13 @@ func (a *app) directoryCommand() *cobra.Command {
 			a.sayf("cluster %s has no registered machine", d.Cluster)
 		}
 		a.json = format == "json"
+		lines := d.KnownHostsLines()
+		if format == "hosts" {
+			lines = d.HostsLines()
+		}
 		return a.show(d, func() {
-			for _, m := range d.Members {
-				if format == "hosts" {
-					for _, address := range m.Addresses {
-						a.printf("%s %s", address, m.Name)
-					}
-				} else if m.PublicKey != "" {
-					// By name only. With addresses, a machine could vouch for its key at another's.
-					a.printf("%s %s", m.Name, m.PublicKey)
-				}
+			for _, line := range lines {
+				a.printf("%s", line)
 			}
 		})
 	})

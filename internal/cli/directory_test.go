@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"kindling/api"
-	"kindling/internal/machine"
 	. "kindling/internal/testkit"
 )
 
@@ -18,12 +17,12 @@ func TestDirectoryAndReportedStatus(t *testing.T) {
 	s := shellFor(w)
 	s.run(0, "cluster set prod --ca-fingerprint sha256:ab12")
 	s.run(2, "cluster set prod --ca-fingerprint", "a\nb")
-	for name, status := range map[string]machine.Status{
+	for name, status := range map[string]api.Status{
 		"a": {Hostname: "b", Addresses: []string{"10.0.0.1", "fd00::1"}, SSHHostKey: key, Failed: `kubeadm said "no" $(x)`}, "b": {},
 	} {
 		m := w.Machine(s.pipe(Ignition).run(0, "machine create --config - --cluster prod", name).stdout)
 		w.Boot(m)
-		Check(t, m.Call(t.Context(), "PUT", "/v1/status", name+"/"+m.Key, status, &machine.Reported{}))
+		Must(w.Admin.ReportStatus(t.Context(), name, m.Key, api.StatusRequest{Status: status}))(t)
 	}
 	for format, want := range map[string]string{"hosts": "10.0.0.1 a\nfd00::1 a\n", "known_hosts": "a " + key + "\n"} {
 		if got := s.run(0, "directory prod --format", format).stdout; got != want {
@@ -56,7 +55,7 @@ func TestServeReadsSecretsFromAFolderAndRefusesRoles(t *testing.T) {
 	Check(t, os.WriteFile(filepath.Join(secrets, "token"), []byte("value"), 0o600))
 	s, _ := serve(t, t.TempDir(), "--secrets", secrets)
 	pointer := s.pipe(Ignition).run(0, "machine create a --config - --secret-file /etc/token=token").stdout
-	if got := asJSON[struct{ Checkin api.CheckedIn }](s.pipe(pointer), "fetch - --checkin").Checkin; string(got.Files[0].Contents) != "value" {
+	if got := asJSON[struct{ Checkin api.CheckinResponse }](s.pipe(pointer), "fetch - --checkin").Checkin; string(got.Files[0].Contents) != "value" {
 		t.Errorf("got %+v", got)
 	}
 	Contains(t, s.pipe(Ignition).run(2, "machine create b --config - --require-role arn:aws:iam::123456789012:role/node").stderr, "API Gateway", "--approve")

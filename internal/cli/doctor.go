@@ -10,13 +10,13 @@ import (
 
 	"kindling/api"
 	"kindling/client"
-	"kindling/internal/refusal"
+	"kindling/internal/doctor/roletrust"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	var req api.Diagnose
+	var req api.DiagnoseRequest
 	var fix bool
-	cmd := a.remote("doctor", "Check a live service, and take a throwaway machine and fleet through their lives", func(ctx context.Context, admin *client.Admin, _ []string) error {
+	cmd := a.remote("doctor", "Check a live service, and take a throwaway machine and fleet through their lives", func(ctx context.Context, admin *client.Client, _ []string) error {
 		d := doctor{app: a, admin: admin}
 		if err := d.examine(ctx, req, fix); err != nil {
 			return err
@@ -27,7 +27,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			if rows = append(rows, []string{string(f.Verdict), f.Check, f.Detail}); f.Fix != "" {
 				rows = append(rows, []string{"", "", "Fix: " + f.Fix})
 			}
-			if f.Verdict == api.Failed {
+			if f.Verdict == api.VerdictFailed {
 				failures++
 			}
 		}
@@ -38,41 +38,44 @@ func (a *app) doctorCommand() *cobra.Command {
 	})
 	cmd.Long = cmd.Short + ".\n\nIt needs the operator policy, and exits 1 if a check fails. A warning does not fail it."
 	cmd.Flags().BoolVar(&fix, "fix", false, "first delete the objects that no record wants")
-	cmd.Flags().Var(positiveFlag{durationFlag{&req.EventTimeout}}, "event-timeout", "how long to wait for the bucket's event (default 15s, at most 20s)")
+	cmd.Flags().Var((*durationFlag)(&req.EventTimeout), "event-timeout", "how long to wait for the bucket's event (default 15s, at most 20s)")
 	return cmd
 }
 
 type doctor struct {
 	*app
-	admin    *client.Admin
+	admin    *client.Client
 	findings []api.Finding
 }
 
 // note records a check and reports whether it passed.
 func (d *doctor) note(check string, err error, passed, fix string) bool {
-	finding := api.Finding{Check: check, Verdict: api.OK, Detail: passed}
+	finding := api.Finding{Check: check, Verdict: api.VerdictOK, Detail: passed}
 	if err != nil {
-		finding = api.Finding{Check: check, Verdict: api.Failed, Detail: err.Error(), Fix: fix}
+		finding = api.Finding{Check: check, Verdict: api.VerdictFailed, Detail: explain(err), Fix: fix}
 	}
 	d.findings = append(d.findings, finding)
 	return err == nil
 }
 
 // examine fails only for a wrong command line. Anything else is a finding.
-func (d *doctor) examine(ctx context.Context, req api.Diagnose, fix bool) error {
+func (d *doctor) examine(ctx context.Context, req api.DiagnoseRequest, fix bool) error {
 	if fix {
 		done, err := d.admin.Reconcile(ctx)
 		d.note("fix", err, "deleted "+count(done.Deleted, "orphaned object"), "let the admin function's role list and delete in the bucket")
 	}
 	diagnosis, err := d.admin.Diagnose(ctx, req)
-	if client.ReasonOf(err) == refusal.InvalidRequest {
+	if api.ReasonOf(err) == api.ReasonInvalidRequest {
 		return err
 	}
-	if !d.note("reachability", err, d.admin.Endpoint+" answers and accepts these credentials",
+	if !d.note("reachability", d.target.withCredentialAdvice(err), d.admin.Endpoint()+" answers and accepts these credentials",
 		"check the endpoint's DNS and certificate, and that the credentials are an operator's") {
 		return nil
 	}
-	d.findings = append(d.findings, diagnosis.Findings...)
+	for _, finding := range diagnosis.Findings {
+		finding.Fix = withFlags(finding.Fix)
+		d.findings = append(d.findings, finding)
+	}
 	for _, role := range diagnosis.RequiredRoles {
 		d.findings = append(d.findings, d.checkTrust(ctx, role))
 	}
@@ -85,9 +88,9 @@ func (d *doctor) examine(ctx context.Context, req api.Diagnose, fix bool) error 
 func (d *doctor) checkTrust(ctx context.Context, role string) api.Finding {
 	others, err := []string(nil), errors.New("the service was not named by --stack")
 	if d.target.stack != nil {
-		others, err = d.target.stack.OtherTrust(ctx, role)
+		others, err = roletrust.BesideEC2(ctx, d.target.stack.Config, role)
 	}
-	finding := api.Finding{Check: "role trust", Verdict: api.Warning}
+	finding := api.Finding{Check: "role trust", Verdict: api.VerdictWarning}
 	switch {
 	case err != nil:
 		finding.Detail = fmt.Sprintf("%s could not be read: %v", role, err)
@@ -96,7 +99,7 @@ func (d *doctor) checkTrust(ctx context.Context, role string) api.Finding {
 		finding.Detail = fmt.Sprintf("%s also trusts %s, who can pose as any instance and get its secret files", role, strings.Join(others, ", "))
 		finding.Fix = "leave only ec2.amazonaws.com in the role's trust policy"
 	default:
-		finding.Verdict, finding.Detail = api.OK, role+" trusts only EC2"
+		finding.Verdict, finding.Detail = api.VerdictOK, role+" trusts only EC2"
 	}
 	return finding
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kindling/api"
-	"kindling/client"
+	"kindling/internal/bootclient"
 	"kindling/internal/provisioner"
 	"kindling/internal/token"
 )
@@ -36,12 +36,12 @@ func (a *app) fetchCommand() *cobra.Command {
 			return err
 		}
 		result := struct {
-			Name    string         `json:"name,omitempty"`
-			ID      string         `json:"id,omitempty"`
-			Config  []byte         `json:"config"`
-			Checkin *api.CheckedIn `json:"checkin"`
+			Name    string               `json:"name,omitempty"`
+			ID      string               `json:"id,omitempty"`
+			Config  []byte               `json:"config"`
+			Checkin *api.CheckinResponse `json:"checkin"`
 		}{Config: m.Contents.Config}
-		if result.Name, result.ID = m.Contents.Machine(); m.Ticket != nil {
+		if result.Name, result.ID = m.Contents.Files.Machine(); m.Ticket != nil {
 			a.sayf("fetched as %s", result.Name)
 		}
 		// The config is out before the check-in destroys the only other copy.
@@ -49,7 +49,7 @@ func (a *app) fetchCommand() *cobra.Command {
 			a.write(string(result.Config))
 		}
 		if checkin && a.out.err == nil {
-			var answer api.CheckedIn
+			var answer api.CheckinResponse
 			if answer, err = m.CheckIn(ctx); err == nil {
 				result.Checkin = &answer
 				a.sayf("%s is %s", answer.Name, answer.State)
@@ -67,7 +67,8 @@ func (a *app) fetchCommand() *cobra.Command {
 	cmd.Long = cmd.Short + ".\n\nA fetch starts the machine's window, and --checkin spends the pointer: no real machine can use it afterwards."
 	cmd.Flags().BoolVar(&checkin, "checkin", false, "check in afterwards, which purges the bundle and takes the secret files")
 	cmd.Flags().StringVar(&hwid, "hwid", "", "with a fleet's pointer, the hardware `ID` to boot as")
-	cmd.Flags().Var(durationFlag{&timeout}, "timeout", "how long to retry a passing fault")
+	cmd.Flags().Var((*durationFlag)(&timeout), "timeout", "how long to retry a passing fault")
+	allowBlank(cmd, "timeout")
 	return cmd
 }
 
@@ -85,8 +86,8 @@ func whyNoPointer(text []byte) string {
 }
 
 // newMachine acts as a machine that also trusts the CA which this command trusts.
-func (a *app) newMachine(pointer []byte, patience time.Duration) (*client.Machine, error) {
-	m, err := client.NewMachine(pointer, patience)
+func (a *app) newMachine(pointer []byte, patience time.Duration) (*bootclient.Machine, error) {
+	m, err := bootclient.New(pointer, patience)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +95,7 @@ func (a *app) newMachine(pointer []byte, patience time.Duration) (*client.Machin
 	if ca != "" {
 		network := m.Pointer.Network
 		network.CA += ca
-		m.HTTP, err = client.NewHTTP(network)
+		m.HTTP, err = bootclient.NewHTTPClient(network)
 	}
 	return m, err
 }

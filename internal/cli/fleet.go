@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,8 +18,8 @@ import (
 func (a *app) fleetCommand() *cobra.Command {
 	return group("fleet", "Give many machines one user data, and each its own record",
 		a.applyCommand(), a.fleetListCommand(), a.fleetShowCommand(), a.pointerCommand(), a.rotateCommand(),
-		a.fleetEndCommand("revoke NAME", "End a fleet's pointers, purge its config, and revoke its machines that have not checked in", "revoked", (*client.Admin).RevokeFleet),
-		a.fleetEndCommand("delete NAME", "Revoke a fleet and remove its record; its machines' records stay", "deleted", (*client.Admin).DeleteFleet),
+		a.fleetEndCommand("revoke NAME", "End a fleet's pointers, purge its config, and revoke its machines that have not checked in", "revoked", (*client.Client).RevokeFleet),
+		a.fleetEndCommand("delete NAME", "Revoke a fleet and remove its record; its machines' records stay", "deleted", (*client.Client).DeleteFleet),
 	)
 }
 
@@ -26,6 +27,7 @@ func (a *app) showPointer(p api.FleetPointer, err error) error {
 	if err != nil {
 		return err
 	}
+	p.Warnings = allWithFlags(p.Warnings)
 	a.warn(p.Warnings)
 	a.sayf("fleet %s is at revision %d; this is pointer generation %d", p.Fleet.Name, p.Revision, p.Fleet.Generation)
 	return a.show(p, func() { a.write(p.Pointer) })
@@ -33,11 +35,8 @@ func (a *app) showPointer(p api.FleetPointer, err error) error {
 
 func (a *app) applyCommand() *cobra.Command {
 	var d delivery
-	var req api.ApplyFleet
-	cmd := a.remote("apply NAME", "Create or update a fleet, and print its pointer", func(ctx context.Context, admin *client.Admin, args []string) (err error) {
-		if req.Limit < 1 {
-			return usageError("--limit must be at least 1: `kindling fleet revoke` stops a fleet")
-		}
+	var req api.ApplyFleetRequest
+	cmd := a.remote("apply NAME", "Create or update a fleet, and print its pointer", func(ctx context.Context, admin *client.Client, args []string) (err error) {
 		if req.Config, req.Options, err = a.load(d); err != nil {
 			return err
 		}
@@ -49,7 +48,7 @@ The flags are the whole of the fleet: one that is left out returns to its defaul
 does not change with the config. Whoever can read the pointer can read the config.`
 	d.register(cmd)
 	templateFlag(cmd, &req.Template)
-	cmd.Flags().IntVar(&req.Limit, "limit", fleet.DefaultLimit, "the most new machines in a clock hour")
+	cmd.Flags().IntVar(&req.Limit, "limit", fleet.DefaultLimit, "the most new machines in a clock hour; to stop a fleet, revoke it")
 	return cmd
 }
 
@@ -59,7 +58,7 @@ func templateFlag(cmd *cobra.Command, template *bool) {
 
 func (a *app) pointerCommand() *cobra.Command {
 	var asURL bool
-	cmd := a.remote("pointer NAME", "Print a fleet's current pointer", func(ctx context.Context, admin *client.Admin, args []string) error {
+	cmd := a.remote("pointer NAME", "Print a fleet's current pointer", func(ctx context.Context, admin *client.Client, args []string) error {
 		p, err := admin.FleetPointer(ctx, args[0])
 		if asURL && !a.json {
 			p.Pointer = p.URL + "\n"
@@ -72,16 +71,17 @@ func (a *app) pointerCommand() *cobra.Command {
 
 func (a *app) rotateCommand() *cobra.Command {
 	var grace api.Duration
-	cmd := a.remote("rotate NAME", "Print a new pointer for a fleet, and end the old ones", func(ctx context.Context, admin *client.Admin, args []string) error {
-		return a.showPointer(admin.RotateFleet(ctx, args[0], grace))
+	cmd := a.remote("rotate NAME", "Print a new pointer for a fleet, and end the old ones", func(ctx context.Context, admin *client.Client, args []string) error {
+		return a.showPointer(admin.RotateFleet(ctx, args[0], api.RotateFleetRequest{Grace: &grace}))
 	})
-	cmd.Flags().Var(durationFlag{&grace}, "grace", "how long the old pointers go on working, at most 30d; 0 also ends boots under way")
+	cmd.Flags().Var((*durationFlag)(&grace), "grace", "how long the old pointers go on working, at most 30d; 0 also ends boots under way")
 	require(cmd, "grace")
+	allowBlank(cmd, "grace")
 	return cmd
 }
 
-func (a *app) fleetEndCommand(use, short, done string, end func(*client.Admin, context.Context, string) (api.Fleet, error)) *cobra.Command {
-	return a.remote(use, short, func(ctx context.Context, admin *client.Admin, args []string) error {
+func (a *app) fleetEndCommand(use, short, done string, end func(*client.Client, context.Context, string) (api.Fleet, error)) *cobra.Command {
+	return a.remote(use, short, func(ctx context.Context, admin *client.Client, args []string) error {
 		f, err := end(admin, ctx, args[0])
 		if err != nil {
 			return err
@@ -90,16 +90,23 @@ func (a *app) fleetEndCommand(use, short, done string, end func(*client.Admin, c
 	})
 }
 
+// listFleets returns every fleet, in the order of their names.
+func listFleets(ctx context.Context, admin *client.Client) ([]api.Fleet, error) {
+	fleets, err := client.Collect(admin.Fleets(ctx))
+	slices.SortFunc(fleets, func(a, b api.Fleet) int { return cmp.Compare(a.Name, b.Name) })
+	return fleets, err
+}
+
 func (a *app) fleetListCommand() *cobra.Command {
-	return a.remote("list", "List fleets", func(ctx context.Context, admin *client.Admin, _ []string) error {
-		fleets, err := admin.Fleets(ctx)
+	return a.remote("list", "List fleets", func(ctx context.Context, admin *client.Client, _ []string) error {
+		fleets, err := listFleets(ctx, admin)
 		if err != nil {
 			return err
 		}
 		return a.show(fleets, func() {
 			rows := [][]string{{"NAME", "STATE", "FORMAT", "REVISION", "GENERATION", "LIMIT"}}
 			for _, f := range fleets {
-				rows = append(rows, []string{f.Name, f.State, f.Options.Format, strconv.Itoa(f.Revision), strconv.Itoa(f.Generation), strconv.Itoa(f.Limit)})
+				rows = append(rows, []string{f.Name, string(f.State), f.Options.Format, strconv.Itoa(f.Revision), strconv.Itoa(f.Generation), strconv.Itoa(f.Limit)})
 			}
 			a.table(rows)
 		})
@@ -107,7 +114,7 @@ func (a *app) fleetListCommand() *cobra.Command {
 }
 
 func (a *app) fleetShowCommand() *cobra.Command {
-	return a.remote("show NAME", "Show a fleet: its machines by state, its limit, and recent refusals", func(ctx context.Context, admin *client.Admin, args []string) error {
+	return a.remote("show NAME", "Show a fleet: its machines by state, its limit, and recent refusals", func(ctx context.Context, admin *client.Client, args []string) error {
 		f, err := admin.Fleet(ctx, args[0])
 		if err != nil {
 			return err
@@ -120,7 +127,7 @@ func (a *app) describeFleet(f api.Fleet) {
 	activity := cmp.Or(f.Activity, &api.Activity{})
 	a.fields(
 		"Name", f.Name,
-		"State", f.State,
+		"State", string(f.State),
 		"Format", f.Options.Format,
 		"Options", describeOptions(f.Options),
 		"Machines", describeCounts(activity.Machines),

@@ -24,7 +24,7 @@ func TestFleet(t *testing.T) {
 	Contains(t, s.run(0, "fleet show workers").stdout, "1 booting, 1 unapproved", "2 of 2 used", "over-limit", "--approve")
 	Contains(t, s.run(0, "fleet list").stdout, "workers", "active")
 
-	w.Create("workers-by-hand", api.CreateMachine{})
+	w.Create("workers-by-hand", api.CreateMachineRequest{})
 	members := asJSON[[]api.Machine](s, "machine list --fleet workers")
 	if len(members) != 2 {
 		t.Fatalf("members: %+v", members)
@@ -57,13 +57,13 @@ func TestFleet(t *testing.T) {
 func TestDoctorAndDrainKnowFleets(t *testing.T) {
 	w := New(t)
 	s := shellFor(w)
-	pointer := w.Apply("f", api.ApplyFleet{}).Pointer
+	pointer := w.Apply("f", api.ApplyFleetRequest{}).Pointer
 	w.Sweep()
 	Check(t, w.Folder.Objects.Delete(t.Context(), w.Objects("fleets/")[0]))
 	if got := failedChecks(s, ""); !slices.Equal(got, []string{"fleets", "events"}) {
 		t.Errorf("failed: %v", got)
 	}
-	w.Apply("f", api.ApplyFleet{})
+	w.Apply("f", api.ApplyFleetRequest{})
 	Check(t, w.Machine(pointer).Fetch(t.Context()))
 	if got := failedChecks(s, ""); !slices.Equal(got, []string{"events"}) {
 		t.Errorf("after the fix that it names: %v", got)

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -36,7 +35,7 @@ func (a *app) read(path string, limit int) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(r, int64(limit)+1))
 }
 
-// readText reads a small text file in UTF-8, or in UTF-16 with a byte-order mark.
+// readText reads a small text file, in UTF-8, or in UTF-16 with a byte-order mark.
 func (a *app) readText(path string, limit int) ([]byte, error) {
 	data, err := a.read(path, limit)
 	if err != nil {
@@ -52,55 +51,21 @@ func (a *app) readText(path string, limit int) ([]byte, error) {
 	return data, nil
 }
 
+// readPEM is readText for certificates and keys, which are often in DER by mistake.
+func (a *app) readPEM(path string, limit int) ([]byte, error) {
+	data, err := a.readText(path, limit)
+	if errors.Is(err, validate.ErrNotUTF8) {
+		return nil, usageError("%w, or if it is in DER, convert it to PEM as with `openssl x509 -inform der`", err)
+	}
+	return data, err
+}
+
 func (a *app) readConfig(path string) ([]byte, error) {
 	data, err := a.read(path, provisioner.MaxConfig)
 	if len(data) > provisioner.MaxConfig {
 		return nil, provisioner.ErrTooLarge
 	}
 	return data, err
-}
-
-// durationFlag is a flag that also takes days.
-type durationFlag struct{ *api.Duration }
-
-func (d durationFlag) Set(text string) error { return d.UnmarshalText([]byte(text)) }
-func (d durationFlag) Type() string          { return "duration" }
-
-func (d durationFlag) String() string {
-	if *d.Duration == 0 {
-		return "0" // which the help does not show as a default
-	}
-	return d.Duration.String()
-}
-
-// positiveFlag is a durationFlag for an option whose zero a request leaves out, which would give the default.
-type positiveFlag struct{ durationFlag }
-
-func (p positiveFlag) Set(text string) error {
-	if err := p.durationFlag.Set(text); err != nil || *p.Duration > 0 {
-		return err
-	}
-	return errors.New("it must be at least 1s")
-}
-
-// pastFlag is a time, given as such or as how long ago.
-type pastFlag struct{ *time.Time }
-
-func (p pastFlag) Type() string   { return "time" }
-func (p pastFlag) String() string { return stamp(p.Time) }
-
-func (p pastFlag) Set(text string) (err error) {
-	var ago api.Duration
-	if ago.UnmarshalText([]byte(text)) == nil {
-		*p.Time = time.Now().Add(-time.Duration(ago))
-		return nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if *p.Time, err = time.Parse(layout, text); err == nil {
-			return nil
-		}
-	}
-	return errors.New("give an age like 90m or 7d, a UTC date like 2030-01-31, or a time like 2030-01-31T09:00:00Z")
 }
 
 // delivery is the flags that say what a machine gets and how.
@@ -112,7 +77,7 @@ type delivery struct {
 
 func formatFlag(cmd *cobra.Command, format *string) {
 	cmd.Flags().StringVar(format, "format", "", "ignition, cloud-init or raw (default: detect; raw is never detected)")
-	complete(cmd, "format", provisioner.Ignition, provisioner.CloudInit, provisioner.Raw)
+	complete(cmd, "format", api.FormatIgnition, api.FormatCloudInit, api.FormatRaw)
 }
 
 func (d *delivery) register(cmd *cobra.Command) {
@@ -120,16 +85,17 @@ func (d *delivery) register(cmd *cobra.Command) {
 	flags.StringVar(&d.config, "config", "", "the config `FILE`, up to 4 MiB")
 	require(cmd, "config")
 	formatFlag(cmd, &d.options.Format)
-	flags.Var(positiveFlag{durationFlag{&d.options.Window}}, "window", "how long the pointer works after its first fetch (default 30m, at most 24h)")
+	flags.Var((*durationFlag)(&d.options.Window), "window", "how long the pointer works after its first fetch (default 30m, at most 24h)")
 	flags.StringVar(&d.options.Proxy, "proxy", "", "the HTTP proxy `URL` through which the machine reaches the service and the bucket")
 	flags.StringSliceVar(&d.options.NoProxy, "no-proxy", nil, "`HOSTS` to reach without the proxy, separated by commas")
+	allowBlank(cmd, "proxy", "no-proxy")
 	flags.BoolVar(&d.options.Approve, "approve", false, "hold a machine that has checked in until an operator approves it")
 	flags.StringVar(&d.options.Cluster, "cluster", "", "the `NAME` of the cluster whose directory the machine joins")
 	flags.StringVar(&d.options.RequireRole, "require-role", "", "accept only a check-in signed by an EC2 instance with the role of this `ARN`")
 	flags.StringArrayVar(&d.secretFiles, "secret-file", nil, "write a secret's value at check-in, given as `PATH=NAME`; repeatable")
 	flags.BoolVar(&d.options.TPM, "tpm", false, "make an attestation key in the machine's TPM, if it has one, and bind it")
 	flags.StringSliceVar(&d.options.Scrub, "scrub", nil, "after check-in, clear the config's copies in these `PLACES`: filesystem, guestinfo")
-	complete(cmd, "scrub", machine.ScrubTargets...)
+	complete(cmd, "scrub", machine.ScrubPlaces...)
 	flags.StringVar(&d.caFile, "ca-file", "", "a PEM `FILE` of CA certificates for the machine to trust as well")
 }
 
@@ -147,15 +113,15 @@ func (a *app) load(d delivery) (config []byte, options api.Options, err error) {
 		if !ok {
 			return nil, options, usageError("--secret-file takes PATH=NAME: the file's path on the machine, and the secret's name")
 		}
-		options.SecretFiles = append(options.SecretFiles, machine.SecretFile{Path: path, Secret: name})
+		options.SecretFiles = append(options.SecretFiles, api.SecretFile{Path: path, Secret: name})
 	}
 	if d.caFile != "" {
-		ca, err := a.readText(d.caFile, 2*provisioner.MaxCA)
+		ca, err := a.readPEM(d.caFile, 2*machine.MaxCA)
 		if err != nil {
 			return nil, options, fmt.Errorf("--ca-file: %w", err)
 		}
 		// Checked here too, so that a private key given by mistake never leaves this computer.
-		clean, err := provisioner.Network{CA: string(ca) + "\n"}.Clean()
+		clean, err := machine.Network{CA: string(ca) + "\n"}.Normalize()
 		if err != nil {
 			return nil, options, err
 		}

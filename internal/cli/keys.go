@@ -3,39 +3,45 @@ package cli
 import (
 	"cmp"
 	"context"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"kindling/api"
 	"kindling/client"
-	"kindling/internal/refusal"
+	"kindling/internal/retry"
 )
 
 func (a *app) keyCommand() *cobra.Command {
 	return group("key", "List, rotate and retire the keys that sign tokens",
-		a.remote("list", "List the signing keys", func(ctx context.Context, admin *client.Admin, _ []string) error {
+		a.remote("list", "List the signing keys", func(ctx context.Context, admin *client.Client, _ []string) error {
 			return a.showKeys(admin.Keys(ctx))
 		}),
-		a.remote("rotate", "Add a key for new pointers; every existing pointer goes on working", func(ctx context.Context, admin *client.Admin, _ []string) error {
+		a.remote("rotate", "Add a key for new pointers; every existing pointer goes on working", func(ctx context.Context, admin *client.Client, _ []string) error {
 			return a.showKeys(admin.RotateKey(ctx))
 		}),
-		a.remote("retire ID", "Remove a key, unless a live pointer needs it", func(ctx context.Context, admin *client.Admin, args []string) error {
-			keys, err := admin.RetireKey(ctx, args[0])
-			for waited := 0; client.ReasonOf(err) == refusal.TooSoon && waited < 20; waited++ {
-				if waited == 0 {
-					a.sayf("waiting a few seconds for creates that may still be using the key")
-				}
-				if err = sleep(ctx, time.Second); err == nil {
-					keys, err = admin.RetireKey(ctx, args[0])
-				}
-			}
-			return a.showKeys(keys, err)
+		a.remote("retire ID", "Remove a key, unless a live pointer needs it", func(ctx context.Context, admin *client.Client, args []string) error {
+			return a.showKeys(a.retireKey(ctx, admin, args[0]))
 		}),
 	)
 }
 
-func (a *app) showKeys(ring api.Keys, err error) error {
+// retireKey waits out the few seconds after a rotation in which the service refuses to retire the old key.
+func (a *app) retireKey(ctx context.Context, admin *client.Client, id string) (ring api.KeyRing, err error) {
+	sayWaiting := sync.OnceFunc(func() { a.sayf("waiting a few seconds for creates that may still be using the key") })
+	isTooSoon := func(err error) bool { return api.ReasonOf(err) == api.ReasonTooSoon }
+	err = retry.Every(time.Second, 20*time.Second).While(ctx, isTooSoon, func() error {
+		ring, err = admin.RetireKey(ctx, id)
+		if isTooSoon(err) {
+			sayWaiting()
+		}
+		return err
+	})
+	return ring, err
+}
+
+func (a *app) showKeys(ring api.KeyRing, err error) error {
 	if err != nil {
 		return err
 	}

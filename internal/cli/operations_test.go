@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"kindling/api"
-	"kindling/internal/machine"
 	. "kindling/internal/testkit"
 )
 
@@ -38,10 +37,10 @@ func failedChecks(s *shell, flags string) (checks []string) {
 	var findings []api.Finding
 	Check(s.t, json.Unmarshal([]byte(s.run(1, "doctor --json --event-timeout 1ms "+flags).stdout), &findings))
 	for _, f := range findings {
-		if f.Verdict == api.Failed {
+		if f.Verdict == api.VerdictFailed {
 			checks = append(checks, f.Check)
 		}
-		if (f.Verdict == api.OK) != (f.Fix == "") {
+		if (f.Verdict == api.VerdictOK) != (f.Fix == "") {
 			s.t.Errorf("%+v", f)
 		}
 	}
@@ -58,14 +57,14 @@ func TestDoctorFindsEachFault(t *testing.T) {
 		}
 	}
 	expect("", "sweep", "events")
-	w.Create("a", api.CreateMachine{TTL: api.Duration(time.Second)})
+	w.Create("a", api.CreateMachineRequest{TTL: api.Duration(time.Second)})
 	Check(t, w.Folder.Objects.Put(t.Context(), orphan, []byte("x")))
 	w.Sweep()
 	w.Advance(10 * time.Minute)
 	expect("", "sweep", "overdue purges", "orphaned objects", "events")
 	w.Sweep()
 	expect("--fix", "events")
-	late := w.Create("late", api.CreateMachine{TTL: api.Duration(time.Second)})
+	late := w.Create("late", api.CreateMachineRequest{TTL: api.Duration(time.Second)})
 	w.Advance(time.Second)
 	_ = late.Fetch(t.Context()) // which stores the expiry, and leaves the purge to the next sweep
 	expect("", "events")
@@ -87,7 +86,7 @@ func TestDoctorFindsEachFault(t *testing.T) {
 func TestReceipt(t *testing.T) {
 	w := New(t)
 	s := shellFor(w)
-	m := w.Create("a", api.CreateMachine{Config: []byte(CloudInit)})
+	m := w.Create("a", api.CreateMachineRequest{Config: []byte(CloudInit)})
 	Contains(t, s.run(0, "machine receipt a").stdout, "STILL STORED", "nothing fetched")
 	w.Boot(m)
 	Contains(t, s.run(0, "machine receipt a").stdout,
@@ -108,7 +107,7 @@ func TestAMissingSecretShowsUntilFetchConfirmsTheFile(t *testing.T) {
 	Check(t, os.WriteFile(filepath.Join(w.Dir, "secrets", "token"), []byte(Marker), 0o600))
 	got := asJSON[struct {
 		Name, ID string
-		Checkin  api.CheckedIn
+		Checkin  api.CheckinResponse
 	}](s.pipe(s.pipe(Ignition).run(0, create).stdout), "fetch - --checkin")
 	if got.Name != "a" || got.ID != w.Show("a").ID || len(got.Checkin.Files) != 1 {
 		t.Errorf("got %+v", got)
@@ -121,12 +120,12 @@ func TestPrune(t *testing.T) {
 	w := New(t)
 	s := shellFor(w)
 	w.Advance(-48 * time.Hour)
-	w.Create("old", api.CreateMachine{})
-	w.Boot(w.Create("running", api.CreateMachine{}))
-	late := w.Create("late", api.CreateMachine{})
+	w.Create("old", api.CreateMachineRequest{})
+	w.Boot(w.Create("running", api.CreateMachineRequest{}))
+	late := w.Create("late", api.CreateMachineRequest{})
 	Check(t, late.Fetch(t.Context()))
 	w.Advance(48 * time.Hour)
-	w.Create("young", api.CreateMachine{})
+	w.Create("young", api.CreateMachineRequest{})
 	s.run(0, "machine revoke young")
 
 	Contains(t, s.run(0, "machine prune --dry-run").stderr, "3 machines (2 expired, 1 revoked)")
@@ -150,14 +149,14 @@ func TestPrune(t *testing.T) {
 func TestDrain(t *testing.T) {
 	w := New(t)
 	s := shellFor(w)
-	w.Create("waiting", api.CreateMachine{})
-	w.Boot(w.Create("running", api.CreateMachine{}))
+	w.Create("waiting", api.CreateMachineRequest{})
+	w.Boot(w.Create("running", api.CreateMachineRequest{}))
 	Check(t, w.Folder.Objects.Put(t.Context(), orphan, []byte("x")))
 	Contains(t, s.run(1, "drain").stderr, "1 pending, 1 registered")
-	w.Expect("waiting", machine.Pending, "created")
+	w.Expect("waiting", api.StatePending, "created")
 
 	Contains(t, s.run(0, "drain --yes").stdout, "2 machines", "no config is left")
-	w.Expect("waiting", machine.Revoked, "created revoked purged")
+	w.Expect("waiting", api.StateRevoked, "created revoked purged")
 	if left := w.Objects(""); len(left) > 0 {
 		t.Errorf("left %v", left)
 	}

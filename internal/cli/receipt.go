@@ -11,12 +11,12 @@ import (
 )
 
 func (a *app) receiptCommand() *cobra.Command {
-	cmd := a.remote("receipt NAME", "Show what became of a machine's bundle, and look for it now", func(ctx context.Context, admin *client.Admin, args []string) error {
+	cmd := a.remote("receipt NAME", "Show what became of a machine's bundle, and look for it now", func(ctx context.Context, admin *client.Client, args []string) error {
 		r, err := admin.Receipt(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		if err := a.show(r, func() { a.printReceipt(r) }); err != nil || r.ObjectAbsent || r.Machine.Live() {
+		if err := a.show(r, func() { a.printReceipt(r) }); err != nil || r.ObjectAbsent || r.Machine.PointerWorks() {
 			return err
 		}
 		return fmt.Errorf("the bundle of %s should be gone and is not: run `kindling doctor`", r.Machine.Name)

@@ -2,33 +2,24 @@ package cli
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
-	"net/http"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/net/netutil"
-	"golang.org/x/sync/errgroup"
 
 	"kindling/internal/agent"
 	"kindling/internal/charset"
-	"kindling/internal/provisioner"
-	"kindling/internal/service"
+	"kindling/internal/host/serve"
+	"kindling/internal/machine"
 	"kindling/internal/store/bolt"
 	"kindling/internal/telemetry"
-	"kindling/internal/validate"
 )
-
-// maxConnections is how many `serve` handles at once. More wait in the kernel's queue.
-const maxConnections = 4096
 
 type serveOptions struct {
 	data, secrets, listen, publicURL, tlsCert, tlsKey string
@@ -76,7 +67,7 @@ type localServer struct {
 	listener net.Listener
 	endpoint string
 	folder   *bolt.Folder
-	service  *service.Service
+	server   *serve.Server
 }
 
 func (a *app) openServer(o serveOptions, log io.Writer) (*localServer, error) {
@@ -91,9 +82,7 @@ func (a *app) openServer(o serveOptions, log io.Writer) (*localServer, error) {
 		}
 		return nil, err
 	}
-	s.service = s.folder.Service(service.Config{
-		Check: validate.Validate, Now: time.Now, Random: rand.Reader, Workers: 32, Log: telemetry.NewLogger(log),
-	})
+	s.server = serve.New(s.folder, s.endpoint, telemetry.NewLogger(log))
 	return s, nil
 }
 
@@ -111,11 +100,11 @@ func openFolder(o serveOptions, endpoint string) (*bolt.Folder, error) {
 }
 
 func (a *app) listen(s *localServer, o serveOptions) error {
-	listener, err := net.Listen("tcp", o.listen)
+	listener, err := serve.Listen(o.listen)
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	s.listener, s.endpoint = netutil.LimitListener(listener, maxConnections), "http://"+listener.Addr().String()
+	s.listener, s.endpoint = listener, "http://"+listener.Addr().String()
 	if o.tlsCert != "" {
 		cert, errCert := a.readText(o.tlsCert, 1<<20)
 		key, errKey := a.readText(o.tlsKey, 1<<20)
@@ -131,7 +120,7 @@ func (a *app) listen(s *localServer, o serveOptions) error {
 	}
 	ip := listener.Addr().(*net.TCPAddr).IP
 	if o.publicURL != "" {
-		if s.endpoint, err = provisioner.CleanEndpoint(o.publicURL); err != nil {
+		if s.endpoint, err = machine.NormalizeEndpoint(o.publicURL); err != nil {
 			return usageError("--public-url: %w", err)
 		}
 	} else if ip.IsUnspecified() {
@@ -146,28 +135,8 @@ func (a *app) listen(s *localServer, o serveOptions) error {
 	return nil
 }
 
-// run serves until the context ends, and then lets the requests under way finish.
+// run serves until the context ends, and then releases the folder.
 func (s *localServer) run(ctx context.Context) error {
-	server := &http.Server{
-		Handler: s.folder.Handler(s.service), ErrorLog: slog.NewLogLogger(s.service.Log.Handler(), slog.LevelWarn),
-		MaxHeaderBytes: 10 << 10, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 2 * time.Minute,
-		WriteTimeout: 10 * time.Minute, IdleTimeout: 30 * time.Second,
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
-			return err
-		}
-		return nil
-	})
-	group.Go(func() error {
-		s.folder.Maintain(ctx, s.service)
-		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-		defer cancel()
-		if server.Shutdown(grace) != nil {
-			return server.Close()
-		}
-		return nil
-	})
-	return errors.Join(group.Wait(), s.folder.Close())
+	err := s.server.Run(ctx, s.listener)
+	return errors.Join(err, s.folder.Close())
 }

@@ -10,8 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"kindling/client"
-	"kindling/internal/provisioner"
-	"kindling/internal/stack"
+	"kindling/client/awsauth"
+	"kindling/internal/bootclient"
+	"kindling/internal/machine"
 )
 
 // adminPatience rides out a cold start or a throttle, and still fails a wrong address soon.
@@ -21,18 +22,17 @@ const adminPatience = 5 * time.Second
 type target struct {
 	stackName, profile, region, endpoint string
 
-	stack *stack.Stack // once connected, if it is a stack
-	ca    string
+	stack *awsauth.Stack // once connected, if it is a stack
 }
 
 // remote makes a command that talks to a service.
-func (a *app) remote(use, short string, run func(ctx context.Context, admin *client.Admin, args []string) error) *cobra.Command {
+func (a *app) remote(use, short string, run func(ctx context.Context, admin *client.Client, args []string) error) *cobra.Command {
 	cmd := command(use, short, func(ctx context.Context, args []string) error {
 		admin, err := a.connect(ctx)
 		if err != nil {
 			return err
 		}
-		return run(ctx, admin, args)
+		return a.target.withCredentialAdvice(run(ctx, admin, args))
 	})
 	flags := cmd.Flags()
 	flags.StringVar(&a.target.stackName, "stack", "", "the `NAME` of Kindling's CloudFormation stack (or KINDLING_STACK)")
@@ -42,7 +42,7 @@ func (a *app) remote(use, short string, run func(ctx context.Context, admin *cli
 	return cmd
 }
 
-func (a *app) connect(ctx context.Context) (*client.Admin, error) {
+func (a *app) connect(ctx context.Context) (*client.Client, error) {
 	t := &a.target
 	if t.stackName == "" && t.endpoint == "" {
 		t.stackName, t.endpoint = a.Getenv("KINDLING_STACK"), a.Getenv("KINDLING_ENDPOINT")
@@ -50,14 +50,17 @@ func (a *app) connect(ctx context.Context) (*client.Admin, error) {
 			return nil, usageError("both KINDLING_STACK and KINDLING_ENDPOINT are set: unset one, or choose with --stack or --endpoint")
 		}
 	}
-	admin := &client.Admin{Endpoint: t.endpoint, Patience: adminPatience}
-	var err error
-	switch token := strings.TrimSpace(a.Getenv("KINDLING_ADMIN_TOKEN")); {
+	config := client.Config{Endpoint: t.endpoint, RetryFor: adminPatience}
+	token := strings.TrimSpace(a.Getenv("KINDLING_ADMIN_TOKEN"))
+	switch {
 	case t.stackName != "":
-		if t.stack, err = stack.Find(ctx, t.stackName, t.profile, t.region); err != nil {
+		stack, err := awsauth.FindStack(ctx, t.stackName, awsauth.StackOptions{Profile: t.profile, Region: t.region})
+		if err != nil {
 			return nil, err
 		}
-		admin.Endpoint, admin.Authorize = cmp.Or(t.endpoint, t.stack.Endpoint), t.stack.Sign
+		t.stack = &stack
+		config.Endpoint = cmp.Or(t.endpoint, stack.Endpoint)
+		config.Signer = awsauth.NewSigner(stack.Config)
 	case t.profile != "" || t.region != "":
 		return nil, usageError("--profile and --region are for a stack: add --stack NAME")
 	case t.endpoint == "":
@@ -65,16 +68,20 @@ func (a *app) connect(ctx context.Context) (*client.Admin, error) {
 	case token == "":
 		return nil, usageError("KINDLING_ADMIN_TOKEN is not set: set it to the contents of admin-token in the folder of `kindling serve`, or use --stack")
 	default:
-		admin.Authorize = client.Bearer(token)
+		config.Token = token
 	}
-	if admin.Endpoint, err = provisioner.CleanEndpoint(admin.Endpoint); err != nil {
-		return nil, exitError{exitUsage, err}
-	}
-	if t.ca, err = a.serviceCA(); err != nil {
+	if _, err := machine.NormalizeEndpoint(config.Endpoint); err != nil {
 		return nil, err
 	}
-	admin.HTTP, err = client.NewHTTP(provisioner.Network{CA: t.ca})
-	return admin, err
+	ca, err := a.serviceCA()
+	if err != nil {
+		return nil, err
+	}
+	config.HTTPClient, err = bootclient.NewHTTPClient(machine.Network{CA: ca})
+	if err != nil {
+		return nil, err
+	}
+	return client.New(config)
 }
 
 // serviceCA is what the command itself trusts beside the system's CAs.

@@ -10,8 +10,7 @@ import (
 	"time"
 
 	"kindling/api"
-	"kindling/client"
-	"kindling/internal/refusal"
+	"kindling/internal/bootclient"
 )
 
 // trialTime ends a trial's machine if the doctor is killed.
@@ -23,19 +22,19 @@ func trialName() string { return "kindling-doctor-" + strings.ToLower(rand.Text(
 // raises no alarm.
 func (d *doctor) trial(ctx context.Context) (passed bool) {
 	name := trialName()
-	created, err := d.admin.CreateMachine(ctx, name, api.CreateMachine{Config: []byte(demoConfig), TTL: trialTime, Options: api.Options{Window: trialTime}})
-	var m *client.Machine
+	created, err := d.admin.CreateMachine(ctx, name, api.CreateMachineRequest{Config: []byte(demoConfig), TTL: trialTime, Options: api.Options{Window: trialTime}})
+	var m *bootclient.Machine
 	if err == nil {
 		m, err = d.newMachine([]byte(created.Pointer), adminPatience)
 	}
 	passed = d.note("trial: create", err, name, "let the admin function's role write to the table and the bucket, and use their KMS key") && d.trialBoot(ctx, name, m)
 
-	_, err = d.admin.DeleteMachine(context.WithoutCancel(ctx), name, api.DeleteMachine{})
-	if !passed && client.ReasonOf(err) == refusal.NotFound {
+	_, err = d.admin.DeleteMachine(context.WithoutCancel(ctx), name, api.DeleteMachineRequest{})
+	if !passed && api.ReasonOf(err) == api.ReasonNotFound {
 		return false
 	}
 	if d.note("trial: delete", err, "the record is gone", "mend the cause, then run `kindling machine delete "+name+"`") && passed {
-		if err = m.Fetch(ctx); client.ReasonOf(err) == refusal.Deleted {
+		if err = m.Fetch(ctx); api.ReasonOf(err) == api.ReasonDeleted {
 			err = nil
 		} else if err == nil {
 			err = errors.New("the spent pointer still works")
@@ -45,7 +44,7 @@ func (d *doctor) trial(ctx context.Context) (passed bool) {
 	return passed
 }
 
-func (d *doctor) trialBoot(ctx context.Context, name string, m *client.Machine) bool {
+func (d *doctor) trialBoot(ctx context.Context, name string, m *bootclient.Machine) bool {
 	err := m.Fetch(ctx)
 	if err == nil && !bytes.Equal(m.Contents.Config, []byte(demoConfig)) {
 		err = errors.New("the config came back changed")
@@ -70,8 +69,8 @@ func (d *doctor) trialBoot(ctx context.Context, name string, m *client.Machine) 
 // machine does not use.
 func (d *doctor) trialFleet(ctx context.Context) {
 	name := trialName()
-	applied, err := d.admin.ApplyFleet(ctx, name, api.ApplyFleet{Config: []byte(demoConfig), FleetOptions: api.FleetOptions{Options: api.Options{Window: trialTime}}})
-	var m *client.Machine
+	applied, err := d.admin.ApplyFleet(ctx, name, api.ApplyFleetRequest{Config: []byte(demoConfig), FleetOptions: api.FleetOptions{Options: api.Options{Window: trialTime}}})
+	var m *bootclient.Machine
 	if err == nil {
 		m, err = d.newMachine([]byte(applied.Pointer), adminPatience)
 	}
@@ -82,12 +81,12 @@ func (d *doctor) trialFleet(ctx context.Context) {
 		"let the admin function's role write under fleets/, and the register function's read there, write under machines/ and use dynamodb:UpdateItem")
 
 	ctx = context.WithoutCancel(ctx)
-	if _, err = d.admin.DeleteFleet(ctx, name); client.ReasonOf(err) == refusal.NotFound {
+	if _, err = d.admin.DeleteFleet(ctx, name); api.ReasonOf(err) == api.ReasonNotFound {
 		return
 	}
-	members, errList := d.admin.Machines(ctx, api.MachineFilter{Fleet: name})
+	members, errList := listMachines(ctx, d.admin, api.MachineFilter{Fleet: name})
 	for _, member := range members {
-		_, errDelete := d.admin.DeleteMachine(ctx, member.Name, api.DeleteMachine{})
+		_, errDelete := d.admin.DeleteMachine(ctx, member.Name, api.DeleteMachineRequest{})
 		err = cmp.Or(err, errDelete)
 	}
 	d.note("trial: fleet delete", cmp.Or(err, errList), "the fleet and its machine are gone",

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -9,13 +11,12 @@ import (
 
 	"kindling/api"
 	"kindling/client"
-	"kindling/internal/machine"
-	"kindling/internal/refusal"
+	"kindling/internal/retry"
 )
 
 func (a *app) waitCommand() *cobra.Command {
 	timeout := api.Duration(30 * time.Minute)
-	cmd := a.remote("wait NAME", "Wait until a machine has checked in and its bundle is purged", func(ctx context.Context, admin *client.Admin, args []string) error {
+	cmd := a.remote("wait NAME", "Wait until a machine has checked in and its bundle is purged", func(ctx context.Context, admin *client.Client, args []string) error {
 		m, err := a.wait(ctx, admin, args[0], time.Duration(timeout))
 		if m.Name != "" {
 			if err := a.show(m, func() { a.printf("%s is %s; bundle: %s", m.Name, m.State, bundleState(m)) }); err != nil {
@@ -33,58 +34,65 @@ Exit codes:
   4  expired
   5  revoked, terminated, deleted or replaced
   6  registered, but its secret files were withheld`
-	cmd.Flags().Var(durationFlag{&timeout}, "timeout", "give up after this long; 0 waits for ever")
+	cmd.Flags().Var((*durationFlag)(&timeout), "timeout", "give up after this long; 0 waits for ever")
+	allowBlank(cmd, "timeout")
 	return cmd
 }
 
-func (a *app) wait(ctx context.Context, admin *client.Admin, name string, timeout time.Duration) (api.Machine, error) {
+// wait asks for the machine until it has an outcome. It returns the machine as it was last seen, or the
+// zero value if the error says all that there is to say.
+func (a *app) wait(ctx context.Context, admin *client.Client, name string, timeout time.Duration) (api.Machine, error) {
 	start := time.Now()
 	progress := progress{app: a, terminal: isTerminal(a.Stderr)}
 	defer progress.clear()
 	var last api.Machine
-	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
-		switch m, err := admin.Machine(ctx, name); {
-		case last.ID != "" && (client.ReasonOf(err) == refusal.NotFound || err == nil && m.ID != last.ID):
-			return api.Machine{}, exitError{exitRevoked, fmt.Errorf("%s was deleted or replaced during the wait", name)}
-		case err == nil:
-			last = m
-		case last.ID == "" || !client.Transient(err): // once it has begun, a wait outlasts an outage
-			return api.Machine{}, err
+	var result error
+	err := retry.Backoff(cmp.Or(timeout, retry.Forever)).Until(ctx, func() (done bool) {
+		last, result = refresh(ctx, admin, name, last)
+		if result != nil {
+			return true
 		}
-		if done, err := outcome(last); done {
-			return last, err
+		done, result = outcome(last)
+		if !done {
+			progress.update(last, time.Since(start))
 		}
-		progress.update(last, time.Since(start))
-		if timeout > 0 {
-			if pause = min(pause, timeout-time.Since(start)); pause <= 0 {
-				return last, exitError{exitTimeout, fmt.Errorf("timed out after %s, %s", api.Duration(timeout), awaited(last))}
-			}
-		}
-		if err := sleep(ctx, pause); err != nil {
-			return api.Machine{}, err
-		}
+		return done
+	})
+	if errors.Is(err, retry.ErrTimeout) {
+		return last, exitError{exitTimeout, fmt.Errorf("timed out after %s, %s", api.Duration(timeout), awaited(last))}
 	}
+	if err != nil {
+		return api.Machine{}, err
+	}
+	return last, result
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
+// refresh reads the machine again. Once it has been seen, a wait outlasts an outage of the service.
+func refresh(ctx context.Context, admin *client.Client, name string, last api.Machine) (api.Machine, error) {
+	m, err := admin.Machine(ctx, name)
+	wasSeen := last.ID != ""
+	isDeleted := api.ReasonOf(err) == api.ReasonNotFound
+	isReplaced := err == nil && m.ID != last.ID
+	switch {
+	case wasSeen && (isDeleted || isReplaced):
+		return api.Machine{}, exitError{exitRevoked, fmt.Errorf("%s was deleted or replaced during the wait", name)}
+	case wasSeen && client.IsTransient(err):
+		return last, nil
+	default:
+		return m, err
 	}
 }
 
 func outcome(m api.Machine) (done bool, err error) {
 	switch m.State {
-	case machine.Registered, machine.Delivered:
-		if files := m.SecretFiles; files != nil && files.State == machine.FilesWithheld {
+	case api.StateRegistered, api.StateDelivered:
+		if files := m.SecretFiles; files != nil && files.State == api.FilesWithheld {
 			return true, exitError{exitWithheld, fmt.Errorf("%s is registered, but its secret files were withheld: %s", m.Name, files.Reason)}
 		}
-		return m.PurgedAt != nil && (m.SecretFiles == nil || m.SecretFiles.State == machine.FilesDelivered), nil
-	case machine.Expired:
+		return m.PurgedAt != nil && (m.SecretFiles == nil || m.SecretFiles.State == api.FilesDelivered), nil
+	case api.StateExpired:
 		return true, exitError{exitExpired, fmt.Errorf("%s expired: `kindling machine show %[1]s` tells how far it got", m.Name)}
-	case machine.Revoked, machine.Terminated:
+	case api.StateRevoked, api.StateTerminated:
 		return true, exitError{exitRevoked, fmt.Errorf("%s was %s", m.Name, m.State)}
 	default:
 		return false, nil
@@ -93,11 +101,11 @@ func outcome(m api.Machine) (done bool, err error) {
 
 func awaited(m api.Machine) string {
 	switch m.State {
-	case machine.Pending:
+	case api.StatePending:
 		return "waiting for the first fetch"
-	case machine.Booting:
+	case api.StateBooting:
 		return "waiting for the check-in"
-	case machine.Unapproved:
+	case api.StateUnapproved:
 		return "waiting for `kindling machine approve`"
 	default:
 		if delay := filesDelay(m); delay != "" {

@@ -6,42 +6,49 @@ import (
 	"strings"
 
 	"kindling/internal/charset"
-	"kindling/internal/machine"
+	"kindling/internal/naming"
 	"kindling/internal/refusal"
 )
 
 const (
-	suffixLen = 16 // 80 bits
-	maxName   = machine.MaxName - suffixLen - 1
-	maxHWID   = 128
+	suffixLength = 16 // 80 bits in base32
+	maxName      = naming.MaxLength - suffixLength - 1
+	maxHWID      = 128
+	// macDigits is the length of the shortest hardware ID that firmware gives, a MAC address.
+	macDigits = 12
 )
 
-// CheckName leaves room in a fleet's name for its machines' suffix.
+// CheckName accepts a name that leaves room for the suffix of the fleet's machines.
 func CheckName(name string) error {
 	if len(name) > maxName {
-		return refusal.New(refusal.InvalidRequest, "a fleet's name is at most %d characters, because its machines' names begin with it", maxName)
+		return refusal.New(refusal.InvalidRequest,
+			"a fleet's name is at most %d characters, because its machines' names begin with it", maxName)
 	}
-	return machine.CheckName(name)
+	return naming.Check(name)
 }
 
 // MachinePrefix starts the name of every machine of the fleet.
 func MachinePrefix(name string) string { return name + "-" }
 
-// MachineName derives a machine's name from a random seed, or from its hardware ID.
+// MachineName derives a machine's name from a seed, which is random or the machine's hardware ID.
 func (f *Fleet) MachineName(seed string) string {
 	sum := sha256.Sum256([]byte(f.ID + " " + seed))
-	return MachinePrefix(f.Name) + strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:suffixLen])
+	suffix := base32.StdEncoding.EncodeToString(sum[:])[:suffixLength]
+	return MachinePrefix(f.Name) + strings.ToLower(suffix)
 }
 
-// CleanHWID returns a hardware ID in its one spelling. It returns "" for the all-zero and all-F
-// values of firmware that has none, which would otherwise make many machines one.
-func CleanHWID(hwid string) (string, error) {
+var dropSeparators = strings.NewReplacer("-", "", ":", "")
+
+// NormalizeHWID checks a hardware ID and returns it in lower case. Firmware that has no ID gives all
+// zeros or all Fs. For those it returns "", or many machines would become one.
+func NormalizeHWID(hwid string) (string, error) {
 	if len(hwid) > maxHWID || !charset.Only(hwid, charset.Alphanumeric+"-_.:") {
 		return "", refusal.New(refusal.InvalidRequest, "hwid is at most %d letters, digits and - _ . : characters: "+
 			"check that the boot script expands its variable", maxHWID)
 	}
 	hwid = strings.ToLower(hwid)
-	if bare := strings.NewReplacer("-", "", ":", "").Replace(hwid); len(bare) >= 12 && (charset.Only(bare, "0") || charset.Only(bare, "f")) {
+	digits := dropSeparators.Replace(hwid)
+	if len(digits) >= macDigits && (charset.Only(digits, "0") || charset.Only(digits, "f")) {
 		return "", nil
 	}
 	return hwid, nil

@@ -7,85 +7,81 @@ import (
 	"strings"
 	"time"
 
-	"kindling/api"
 	"kindling/internal/machine"
-	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
 )
 
-// RevisionPrefix starts the key of every revision's object.
+// RevisionPrefix starts the key of every revision in the object store.
 const RevisionPrefix = "fleets/"
 
 const (
 	maxRevisions = 50
-	// stagingTime is how long a revision waits for the apply that named it to finish.
+	// stagingTime is how long a staged revision waits for its apply to finish.
 	stagingTime = 5 * time.Minute
-	// inFlight covers a second hop that read the fleet just before a new revision took over.
-	inFlight = time.Minute
+	// inFlightTime covers a second hop that read the fleet just before a new revision took over.
+	inFlightTime = time.Minute
 )
 
-// Revision is one config of a fleet. It is named in the record before its object is written and
-// until that is deleted, so no crash can leave a config that nothing answers for.
+// Revision is one config of a fleet. The record names it from before its object is written until
+// after that is deleted, so a crash cannot leave a config that no record knows of.
 type Revision struct {
-	Number    int              `json:"number"`
-	ID        string           `json:"id"`
-	Input     string           `json:"input"` // salted digest of the config and its options
-	Kind      provisioner.Kind `json:"kind"`
-	CreatedBy string           `json:"createdBy"`
-	CreatedAt time.Time        `json:"createdAt"`
+	Number int    `json:"number"`
+	ID     string `json:"id"`
+	// InputDigest tells whether a repeated apply has the same config and options.
+	InputDigest string             `json:"input"`
+	Kind        machine.ConfigKind `json:"kind"`
+	CreatedBy   string             `json:"createdBy"`
+	CreatedAt   time.Time          `json:"createdAt"`
 
 	KeepUntil time.Time `json:"keepUntil,omitzero"` // zero for the current one
-	Doomed    bool      `json:"doomed,omitempty"`   // once true, its object may be gone
+	Unwanted  bool      `json:"doomed,omitempty"`   // once it is true, the object may be deleted
 }
 
 // RevisionKey names a revision in the object store.
 func (f *Fleet) RevisionKey(r Revision) string { return RevisionPrefix + f.Name + "/" + r.ID }
 
-// ParseRevisionKey is the inverse of RevisionKey.
-func ParseRevisionKey(key string) (name, id string, ok bool) {
-	return machine.ParseObjectKey(RevisionPrefix, key)
+// CurrentRevision returns the revision that new machines get. Only an active fleet has one.
+func (f *Fleet) CurrentRevision() *Revision { return f.WantedRevision(f.Revision) }
+
+// WantedRevision returns the revision with the number, or nil if the fleet has given it up.
+func (f *Fleet) WantedRevision(number int) *Revision {
+	return f.findRevision(func(r Revision) bool { return r.Number == number && !r.Unwanted })
 }
 
-func (f *Fleet) find(match func(Revision) bool) *Revision {
-	if i := slices.IndexFunc(f.Revisions, func(r Revision) bool { return !r.Doomed && match(r) }); i >= 0 {
-		return &f.Revisions[i]
+// RevisionWithID returns the revision, whether it is wanted or not, or nil if the record does not name it.
+func (f *Fleet) RevisionWithID(id string) *Revision {
+	return f.findRevision(func(r Revision) bool { return r.ID == id })
+}
+
+func (f *Fleet) findRevision(matches func(Revision) bool) *Revision {
+	i := slices.IndexFunc(f.Revisions, matches)
+	if i < 0 {
+		return nil
 	}
-	return nil
+	return &f.Revisions[i]
 }
 
-// Numbered returns a revision that is still kept, or nil.
-func (f *Fleet) Numbered(number int) *Revision {
-	return f.find(func(r Revision) bool { return r.Number == number })
-}
-
-// Current returns the revision that new machines get. Only an active fleet has one.
-func (f *Fleet) Current() *Revision { return f.Numbered(f.Revision) }
-
-// Wants reports whether the fleet still needs the revision with the ID.
-func (f *Fleet) Wants(id string) bool {
-	return f.find(func(r Revision) bool { return r.ID == id }) != nil
-}
-
-// Stage names a revision whose object is about to be written. If the newest or the current one has
-// the same input, that is returned instead.
+// Stage numbers a revision whose object is about to be written, and adds it to the record. If the
+// current or the newest revision has the same input, it returns that one instead.
 func (f *Fleet) Stage(r Revision) (Revision, error) {
-	if !f.RevokedAt.IsZero() {
+	if f.State() == Revoked {
 		return r, f.CheckActive()
 	}
-	if err := f.checkKind(r.Kind); err != nil {
+	if err := f.checkPointerFits(r.Kind); err != nil {
 		return r, err
 	}
-	if current := f.Current(); current != nil && current.Input == r.Input {
+	if current := f.CurrentRevision(); current != nil && current.InputDigest == r.InputDigest {
 		return *current, nil
 	}
 	r.KeepUntil = r.CreatedAt.Add(stagingTime)
-	if staged := f.Numbered(f.LastRevision); staged != nil && staged.Input == r.Input {
-		staged.KeepUntil = r.KeepUntil
-		return *staged, nil
+	if newest := f.WantedRevision(f.LastRevision); newest != nil && newest.InputDigest == r.InputDigest {
+		newest.KeepUntil = r.KeepUntil
+		return *newest, nil
 	}
 	if len(f.Revisions) >= maxRevisions {
-		return r, refusal.New(refusal.WrongState, "fleet %s has its limit of %d revisions that a boot may still need: try again after %s",
-			f.Name, maxRevisions, f.Due().Format(time.RFC3339))
+		return r, refusal.New(refusal.WrongState,
+			"fleet %s has its limit of %d revisions that a boot may still need: try again after %s",
+			f.Name, maxRevisions, f.DueAt().Format(time.RFC3339))
 	}
 	f.LastRevision++
 	r.Number = f.LastRevision
@@ -93,59 +89,75 @@ func (f *Fleet) Stage(r Revision) (Revision, error) {
 	return r, nil
 }
 
-func (f *Fleet) checkKind(kind provisioner.Kind) error {
-	family := func(k provisioner.Kind) string {
-		major, _, _ := strings.Cut(k.Spec, ".")
-		return strings.TrimSpace(k.Format + " " + major)
-	}
-	if f.Revision != 0 && family(kind) != family(f.PointerKind) {
-		return refusal.New(refusal.Exists, "the pointer of fleet %s is for %s, and this config is %s: apply it under another name",
-			f.Name, family(f.PointerKind), family(kind))
+// checkPointerFits refuses a config that the fleet's existing pointer could not lead to.
+func (f *Fleet) checkPointerFits(kind machine.ConfigKind) error {
+	pointerFamily, configFamily := formatFamily(f.PointerKind), formatFamily(kind)
+	if f.Revision != 0 && pointerFamily != configFamily {
+		return refusal.New(refusal.Exists,
+			"the pointer of fleet %s is for %s, and this config is %s: apply it under another name",
+			f.Name, pointerFamily, configFamily)
 	}
 	return nil
 }
 
-var errStagingLapsed = errors.New("the apply took too long, and its revision was given up")
+// formatFamily returns the format with the major version of its spec, such as "ignition 3".
+func formatFamily(kind machine.ConfigKind) string {
+	major, _, _ := strings.Cut(kind.Spec, ".")
+	return strings.TrimSpace(kind.Format + " " + major)
+}
 
-// Promote makes a revision current once its object is stored. Of two applies at once, the one
-// that was staged last wins.
-func (f *Fleet) Promote(id string, options api.FleetOptions, limit int, now time.Time) error {
-	if !f.RevokedAt.IsZero() {
+var errStagedTooLong = errors.New("the apply took too long, and its revision was given up")
+
+// Promote makes a staged revision current. Call it once the revision's object is stored. Of two
+// applies at once, the one that was staged last wins.
+func (f *Fleet) Promote(id string, options Options, limit int, now time.Time) error {
+	if f.State() == Revoked {
 		return f.CheckActive()
 	}
-	r := f.find(func(r Revision) bool { return r.ID == id })
-	if r == nil {
-		return errStagingLapsed
+	r := f.RevisionWithID(id)
+	if r == nil || r.Unwanted {
+		return errStagedTooLong
 	}
-	if err := f.checkKind(r.Kind); err != nil || r.Number < f.Revision {
+	if err := f.checkPointerFits(r.Kind); err != nil {
 		return err
 	}
-	if old := f.Current(); old != nil {
-		old.KeepUntil = now.Add(time.Duration(f.Options.Window) + inFlight)
+	if r.Number < f.Revision {
+		return nil
 	}
+	if old := f.CurrentRevision(); old != nil {
+		old.KeepUntil = now.Add(time.Duration(f.Options.Window) + inFlightTime)
+	}
+	// The pointer may follow the config's kind only when it is new, or changes anyway.
 	if f.Revision == 0 || !reflect.DeepEqual(f.Options.Network, options.Network) {
 		f.PointerKind = r.Kind
 	}
-	f.Revision, f.Options, f.Limit, r.KeepUntil = r.Number, options, limit, time.Time{}
+	r.KeepUntil = time.Time{}
+	f.Revision = r.Number
+	f.Options = options
+	f.Limit = limit
 	return nil
 }
 
-// Due is when the sweep must look at the record, or zero if never.
-func (f *Fleet) Due() (due time.Time) {
+// DueAt returns when the sweep must look at the record, or zero if it never must.
+func (f *Fleet) DueAt() time.Time {
+	var due time.Time
 	for _, r := range f.Revisions {
 		due = earliest(due, r.KeepUntil)
 	}
 	return due
 }
 
-// Lapse dooms the revisions that no boot can need any more.
-func (f *Fleet) Lapse(now time.Time) {
+// GiveUpOldRevisions marks as unwanted the revisions that no boot can need any more.
+func (f *Fleet) GiveUpOldRevisions(now time.Time) {
 	for i, r := range f.Revisions {
-		f.Revisions[i].Doomed = r.Doomed || !open(r.KeepUntil, now)
+		if hasPassed(r.KeepUntil, now) {
+			f.Revisions[i].Unwanted = true
+		}
 	}
 }
 
-// Purged forgets a revision. Call it only after the store confirmed the delete.
-func (f *Fleet) Purged(id string) {
+// ForgetRevision removes a revision from the record. Call it only after the store has confirmed the
+// delete of its object.
+func (f *Fleet) ForgetRevision(id string) {
 	f.Revisions = slices.DeleteFunc(f.Revisions, func(r Revision) bool { return r.ID == id })
 }

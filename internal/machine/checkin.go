@@ -8,147 +8,155 @@ import (
 	"kindling/internal/refusal"
 )
 
+// fingerprintLength is short enough to compare by eye, in hex digits.
+const fingerprintLength = 24
+
 // Checkin is a check-in whose secret has been verified.
 type Checkin struct {
-	Visit
-	Key string // the machine key; a raw machine may have none
-	// Instance is set only if the caller proved the required role, and the instance is latched
-	// to this record.
+	Trigger
+	Key string // the machine key; a machine with no agent may send none
+	// Instance is set only if the caller has proven which instance it is, and that instance is
+	// latched to this record.
 	Instance string
 	Status   *Status
 }
 
-// CheckIn spends the token and binds the machine key. The first key wins, and the same key
-// again is a success.
+// CheckIn spends the token and binds the machine key. The first key wins, and the same key again is
+// a success.
 func (m *Machine) CheckIn(c Checkin) error {
-	if c.Key == "" && !m.Raw() {
+	if c.Key == "" && m.HasAgent() {
 		return refusal.New(refusal.InvalidRequest, "key is missing: send 32 random bytes in hex, and keep them")
 	}
-	if err := m.checkArrived(c.Visit); err != nil {
+	m.ApplyDeadlines(c.At)
+	if err := m.checkSecretUsable(); err != nil {
 		return err
 	}
-	switch {
-	case m.Role != "" && c.Instance == "":
-		detail := "the check-in must be signed by an EC2 instance with the role " + m.Role + ", at /v1/checkin/aws"
-		m.Note(c.Visit, EventCheckinRefused, detail)
+	if m.RequiredRole != "" && c.Instance == "" {
+		detail := "the check-in must be signed by an EC2 instance with the role " + m.RequiredRole +
+			", at /v1/checkin/aws"
+		m.addEvent(c.Trigger, EventCheckinRefused, detail)
 		return refusal.New(refusal.Forbidden, "%s", detail)
-	case m.CheckedInAt.IsZero():
-		m.register(c)
-		return nil
-	case m.KeyHash != hashKey(c.Key) || m.InstanceID != c.Instance:
-		return m.Conflict(c.Visit, "another machine key checked in first; a pointer boots one machine, so use a fleet for many")
-	default:
+	}
+	if !m.HasCheckedIn() {
+		m.acceptFirstCheckin(c)
 		return nil
 	}
-}
-
-// checkArrived refuses the check-in secret of a machine that has ended or never fetched.
-func (m *Machine) checkArrived(v Visit) error {
-	m.Lapse(v.At)
-	switch {
-	case m.FetchedAt.IsZero() && m.Live():
-		return refusal.New(refusal.WrongState, "the bundle has not been fetched: fetch it, then check in")
-	case m.FetchedAt.IsZero(), m.ended():
-		return m.gone()
-	default:
-		return nil
-	}
-}
-
-// register binds the key, and in the same write decides about the secret files (rule 7).
-func (m *Machine) register(c Checkin) {
-	late, detail, state := !m.Live(), "", Registered
-	if late {
-		detail = "after the window"
-	}
-	if m.NeedsApproval {
-		state = Unapproved
-	}
-	m.CheckedInAt, m.KeyHash, m.InstanceID = c.At, hashKey(c.Key), c.Instance
-	m.leave(c.Visit, state, EventCheckedIn, detail)
-	if late {
-		m.withholdFiles(c.At, "the check-in came after the window: create the machine again, with a longer --window")
-	} else if state == Registered {
-		m.releaseFiles(c.At)
-	}
-	if c.Status != nil {
-		// An odd host name must not cost a machine its boot.
-		status, _ := c.Status.clean()
-		m.Reported = &Reported{Status: status, At: c.At}
-	}
-}
-
-// Approve registers a machine that was held after its check-in. A fingerprint, if given, must be
-// that of its key.
-func (m *Machine) Approve(v Visit, fingerprint string) error {
-	m.Lapse(v.At)
-	if m.State != Unapproved && m.State != Registered {
-		return refusal.New(refusal.WrongState, "machine %s is %s, and only one that has checked in can be approved", m.Name, m.State)
-	}
-	if fingerprint != "" && fingerprint != m.Fingerprint() {
-		return refusal.New(refusal.WrongState, "machine %s checked in with key fingerprint %s: if its console shows another, revoke it", m.Name, m.Fingerprint())
-	}
-	if m.State == Unapproved {
-		m.leave(v, Registered, EventApproved, "")
-		m.releaseFiles(v.At)
+	if m.KeyHash != hashKey(c.Key) || m.InstanceID != c.Instance {
+		return m.RecordConflict(c.Trigger,
+			"another machine key checked in first; a pointer boots one machine, so use a fleet for many")
 	}
 	return nil
 }
 
-// Terminate notes that EC2 has ended an instance, if it is the one that checked in.
-func (m *Machine) Terminate(v Visit, instance string) {
-	if m.Lapse(v.At); m.InstanceID == instance && !m.ended() {
-		m.leave(v, Terminated, EventTerminated, instance)
+// checkSecretUsable refuses the check-in secret of a machine that never fetched its bundle, or that
+// is revoked or terminated. A machine that expired after its fetch may still check in, late.
+func (m *Machine) checkSecretUsable() error {
+	switch {
+	case m.State == Pending:
+		return refusal.New(refusal.WrongState, "the bundle has not been fetched: fetch it, then check in")
+	case !m.HasFetched(), m.isRevokedOrTerminated():
+		return m.deadTokenError()
+	default:
+		return nil
 	}
+}
+
+func (m *Machine) acceptFirstCheckin(c Checkin) {
+	late := !m.WantsBundle()
+	detail := ""
+	if late {
+		detail = "after the window"
+	}
+	state := Registered
+	if m.NeedsApproval {
+		state = Unapproved
+	}
+	m.CheckedInAt = c.At
+	m.KeyHash = hashKey(c.Key)
+	m.InstanceID = c.Instance
+	m.moveTo(state, c.Trigger, EventCheckedIn, detail)
+
+	// Rule 7: the decision about the secret files is stored in the same write as the key.
+	if late {
+		m.withholdFiles(c.At, "the check-in came after the window: create the machine again, with a longer `window`")
+	} else if state == Registered {
+		//mutant:release-with-key
+		m.releaseFiles(c.At)
+	}
+
+	if c.Status != nil {
+		// The invalid fields are dropped, because an odd host name must not cost a machine its boot.
+		status, _ := c.Status.validFields()
+		m.Reported = &ReportedStatus{Status: status, At: c.At}
+	}
+}
+
+// Approve registers a machine that was held after its check-in. A fingerprint, if one is given, must
+// be that of its machine key.
+func (m *Machine) Approve(t Trigger, fingerprint string) error {
+	m.ApplyDeadlines(t.At)
+	if m.State != Unapproved && m.State != Registered {
+		return refusal.New(refusal.WrongState,
+			"machine %s is %s, and only one that has checked in can be approved", m.Name, m.State)
+	}
+	if fingerprint != "" && fingerprint != m.KeyFingerprint() {
+		return refusal.New(refusal.WrongState,
+			"machine %s checked in with key fingerprint %s: if its console shows another, revoke it",
+			m.Name, m.KeyFingerprint())
+	}
+	if m.State == Unapproved {
+		m.moveTo(Registered, t, EventApproved, "")
+		m.releaseFiles(t.At)
+	}
+	return nil
 }
 
 // AttestationKey is the public half of a key that the machine says is in its TPM.
 type AttestationKey struct {
 	PEM         string `json:"pem"`
 	Fingerprint string `json:"fingerprint"`
-	Public      []byte `json:"public"` // its TPMT_PUBLIC, with which a verifier can challenge the TPM
+	Public      []byte `json:"public"` // its TPMT_PUBLIC
 }
 
 // BindAttestationKey binds a key, before the check-in or after it. The first one wins.
-func (m *Machine) BindAttestationKey(v Visit, key AttestationKey) error {
-	if err := m.checkArrived(v); err != nil {
+func (m *Machine) BindAttestationKey(t Trigger, key AttestationKey) error {
+	m.ApplyDeadlines(t.At)
+	if err := m.checkSecretUsable(); err != nil {
 		return err
 	}
 	if m.AttestationKey == nil {
 		m.AttestationKey = &key
-		m.Note(v, EventAttestationKey, key.Fingerprint)
+		m.addEvent(t, EventAttestationKey, key.Fingerprint)
 	}
 	if m.AttestationKey.Fingerprint != key.Fingerprint {
-		return m.Conflict(v, "another attestation key is bound to this machine already")
+		return m.RecordConflict(t, "another attestation key is bound to this machine already")
 	}
 	return nil
 }
 
-// Conflict notes that two parties claim this machine, and returns the refusal for the second.
-func (m *Machine) Conflict(v Visit, detail string) error {
-	m.Note(v, EventConflict, detail)
+// RecordConflict notes that two parties claim this machine, and returns the refusal for the second.
+func (m *Machine) RecordConflict(t Trigger, detail string) error {
+	m.addEvent(t, EventConflict, detail)
 	return refusal.New(refusal.Conflict, "%s", detail)
 }
 
-// ErrWrongKey does not tell a wrong key from a machine that is gone.
-var ErrWrongKey = refusal.New(refusal.Unauthorized, "no machine has this name and key: send `Authorization: Bearer NAME/KEY`, after checking in")
+// ErrWrongKey is the answer both to a wrong machine key and to a name that has no record.
+var ErrWrongKey = refusal.New(refusal.Unauthorized,
+	"no machine has this name and key: send `Authorization: Bearer NAME/KEY`, after checking in")
 
-// Authenticate accepts the machine key of a machine that has not ended.
+// Authenticate accepts the machine key, unless the machine is revoked or terminated.
 func (m *Machine) Authenticate(key string) error {
 	if key == "" || subtle.ConstantTimeCompare([]byte(m.KeyHash), []byte(hashKey(key))) != 1 {
 		return ErrWrongKey
 	}
-	if m.ended() {
-		return m.gone()
+	if m.isRevokedOrTerminated() {
+		return m.deadTokenError()
 	}
 	return nil
 }
 
-// Fingerprint is the start of the machine key's hash, short enough to compare by eye.
-func (m *Machine) Fingerprint() string { return m.KeyHash[:min(len(m.KeyHash), 24)] }
-
-// ended reports whether no credential of the machine counts any more.
-func (m *Machine) ended() bool { return m.State == Revoked || m.State == Terminated }
+// KeyFingerprint returns the start of the machine key's hash, or "" if no key is bound.
+func (m *Machine) KeyFingerprint() string { return m.KeyHash[:min(len(m.KeyHash), fingerprintLength)] }
 
 func hashKey(key string) string {
 	if key == "" {

@@ -2,6 +2,7 @@ package machine_test
 
 import (
 	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -23,19 +24,19 @@ func FuzzStatus(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		var report machine.Report
-		if json.Unmarshal(body, &report) != nil {
+		if errors.Join(json.Unmarshal(body, &report), json.Unmarshal(body, &report.Status)) != nil {
 			return
 		}
-		visit := machine.Visit{At: time.Unix(1, 0)}
-		m := &machine.Machine{State: machine.Booting, FetchedAt: visit.At, Deadline: time.Unix(2, 0), Scrub: map[string]string{"filesystem": "pending"}}
-		if err := m.CheckIn(machine.Checkin{Visit: visit, Key: "key", Status: &report.Status}); err != nil {
+		trigger := machine.Trigger{At: time.Unix(1, 0)}
+		m := &machine.Machine{State: machine.Booting, FetchedAt: trigger.At, Deadline: time.Unix(2, 0), Scrub: map[string]string{"filesystem": "pending"}}
+		if err := m.CheckIn(machine.Checkin{Trigger: trigger, Key: "key", Status: &report.Status}); err != nil {
 			t.Fatalf("a status cost the check-in: %v", err)
 		}
 		atCheckin := m.Reported.Status
-		if err := m.Report(visit, machine.Report{Status: atCheckin}); err != nil {
+		if err := m.AcceptReport(trigger, machine.Report{Status: atCheckin}); err != nil {
 			t.Fatalf("what was stored is not valid: %v", err)
 		}
-		_ = m.Report(visit, report)
+		_ = m.AcceptReport(trigger, report)
 		for _, s := range []machine.Status{atCheckin, m.Reported.Status} {
 			words := s.Hostname + strings.Join(s.Addresses, "") + strings.Replace(s.SSHHostKey, " ", "", 1)
 			all := words + s.OS + s.Failed
@@ -43,17 +44,6 @@ func FuzzStatus(f *testing.F) {
 				strings.ContainsFunc(words, func(c rune) bool { return c > unicode.MaxASCII }) {
 				t.Fatalf("stored %+v", s)
 			}
-		}
-	})
-}
-
-func FuzzInstanceOf(f *testing.F) {
-	f.Add("arn:aws:sts::123456789012:assumed-role/Node/i-0123456789abcdef0", "arn:aws:iam::123456789012:role/a/node")
-	f.Add("arn:aws:sts::123456789012:assumed-role/node/i-01234567/x", "")
-	f.Fuzz(func(t *testing.T, caller, role string) {
-		instance := machine.InstanceOf(caller, machine.RoleKey(role))
-		if instance != "" && (machine.CheckRole(role, "") != nil || !machine.IsInstanceID(instance) || !strings.HasSuffix(caller, "/"+instance)) {
-			t.Fatalf("%q passes as %s for %q", caller, instance, role)
 		}
 	})
 }

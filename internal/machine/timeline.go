@@ -1,8 +1,11 @@
 package machine
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
-// EventType is public: scripts match on it.
+// EventType says what happened to a machine. The values are public: scripts match on them.
 type EventType string
 
 // The events of a timeline.
@@ -27,9 +30,9 @@ const (
 	EventScrubbed       EventType = "scrubbed"
 )
 
-// MaxRepeats bounds each type of event on its own, so that a flood of one can neither push out
-// another nor go on causing writes.
-const MaxRepeats = 8
+// MaxEventsPerType bounds the timeline. Each type has its own bound, so that a flood of one type can
+// neither push out another nor go on causing writes.
+const MaxEventsPerType = 8
 
 // Event is one line of a timeline.
 type Event struct {
@@ -40,16 +43,25 @@ type Event struct {
 	Detail  string    `json:"detail,omitempty"`
 }
 
-// Note adds an event, unless its type is at the bound or this very event is there already.
-func (m *Machine) Note(v Visit, kind EventType, detail string) {
-	repeats := 0
+// HasEvent reports whether the timeline has an event of the type.
+func (m *Machine) HasEvent(eventType EventType) bool {
+	return slices.ContainsFunc(m.Timeline, func(e Event) bool { return e.Type == eventType })
+}
+
+// addEvent adds to the timeline, unless the type is at its bound. It also leaves out an event that is
+// there already, which happens when a transition is applied again after a lost reply.
+func (m *Machine) addEvent(t Trigger, eventType EventType, detail string) {
+	count := 0
 	for _, e := range m.Timeline {
-		if e.Type != kind {
+		if e.Type != eventType {
 			continue
 		}
-		if repeats++; repeats == MaxRepeats || e.At.Equal(v.At) && e.Address == v.Address && e.Detail == detail {
+		if e.At.Equal(t.At) && e.Address == t.Address && e.Detail == detail {
 			return
 		}
+		count++
 	}
-	m.Timeline = append(m.Timeline, Event{At: v.At, Type: kind, Address: v.Address, By: v.By, Detail: detail})
+	if count < MaxEventsPerType {
+		m.Timeline = append(m.Timeline, Event{At: t.At, Type: eventType, Address: t.Address, By: t.By, Detail: detail})
+	}
 }

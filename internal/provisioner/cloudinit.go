@@ -5,67 +5,114 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"slices"
+	"strings"
 
 	"kindling/internal/agent"
+	"kindling/internal/machine"
 )
+
+// cloudInit's pointer is an include, and its bundle is a MIME document with two parts: the config,
+// and a script that installs the agent.
+type cloudInit struct{}
+
+// includeOnce has cloud-init fetch the URL only once. Several clouds hand it the user data at every
+// boot, when the token has long been spent.
+const includeOnce = "#include-once"
 
 const (
 	mimeStart = `Content-Type: multipart/mixed; boundary="`
-	// cloud-init types a text/plain part by its first line, as it does plain user data, and
-	// corrupts non-ASCII text in a part that is not base64.
-	configHeader = "Content-Type: text/plain; charset=\"utf-8\"\nContent-Transfer-Encoding: base64\nX-Kindling-Part: config\n\n"
-	// Scripts run in the order of their names, so this one precedes runcmd and the user's.
-	agentHeader = "Content-Type: text/x-shellscript; charset=\"utf-8\"\nContent-Transfer-Encoding: base64\n" +
+
+	// The config is text/plain, so that cloud-init types it by its first line as it would plain user
+	// data. It is in base64, because cloud-init corrupts non-ASCII text in any other part.
+	configHeader = "Content-Type: text/plain; charset=\"utf-8\"\n" +
+		"Content-Transfer-Encoding: base64\n" +
+		"X-Kindling-Part: config\n\n"
+
+	// The agent comes as a script, because a second #cloud-config part would replace the user's
+	// write_files and runcmd. Scripts run in the order of their names, so this one runs first.
+	agentHeader = "Content-Type: text/x-shellscript; charset=\"utf-8\"\n" +
+		"Content-Transfer-Encoding: base64\n" +
 		"Content-Disposition: attachment; filename=\"00-000-kindling\"\n\n"
 )
 
-// renderMIME puts the agent last. cloud-init accepts a download that was cut short, and this
-// way a machine with half a config cannot check in.
-func renderMIME(nested bool, config []byte, settings agent.Settings) []byte {
-	// A config cannot hold the boundary, which comes from a secret made after it was written.
+func (cloudInit) RenderPointer(p Pointer) string { return includeOnce + "\n" + p.URL() + "\n" }
+
+func (cloudInit) ParsePointer(text []byte) (Pointer, bool) {
+	words := strings.Fields(string(text))
+	if len(words) != 2 || words[0] != includeOnce {
+		return Pointer{}, false
+	}
+	p, ok := parseBootURL(words[1])
+	return p, ok && p.Token != ""
+}
+
+func (cloudInit) PointerCarriesNetwork(machine.ConfigKind) bool { return false }
+
+// RenderBundle puts the agent last. cloud-init accepts a download that was cut short, and this way
+// a machine with half a config cannot check in.
+func (cloudInit) RenderBundle(config Config, settings agent.Settings) []byte {
+	// The config cannot hold the boundary, which comes from a secret that was made after the config.
 	sum := sha256.Sum256([]byte(settings.Secret))
 	boundary := fmt.Sprintf("kindling-%x", sum[:16])
-	script := settings.Installer(CloudInit)
+	installer := settings.Installer(machine.CloudInit)
 
-	out := make([]byte, 0, (len(config)+len(script))*7/5+1024)
-	out = fmt.Appendf(out, "%s%s\"\nMIME-Version: 1.0\n\n--%[2]s\n", mimeStart, boundary)
-	if nested {
-		out = append(out, config...)
+	// Base64 in lines makes its input about 1.35 times as long.
+	out := make([]byte, 0, (len(config.Data)+len(installer))*7/5+1024)
+	out = fmt.Appendf(out, "%s%s\"\nMIME-Version: 1.0\n\n--%s\n", mimeStart, boundary, boundary)
+	if config.Kind.MIME {
+		out = append(out, config.Data...) // it has headers of its own
 	} else {
-		out = AppendBase64Lines(append(out, configHeader...), config)
+		out = append(out, configHeader...)
+		out = AppendBase64Lines(out, config.Data)
 	}
-	out = AppendBase64Lines(fmt.Appendf(out, "\n--%s\n%s", boundary, agentHeader), script)
+	out = fmt.Appendf(out, "\n--%s\n%s", boundary, agentHeader)
+	out = AppendBase64Lines(out, installer)
 	return fmt.Appendf(out, "\n--%s--\n", boundary)
 }
 
 // AppendBase64Lines appends data as the body of a MIME part.
 func AppendBase64Lines(out, data []byte) []byte {
-	const lineBytes = 57 // 76 characters
-	for ; len(data) > 0; data = data[min(lineBytes, len(data)):] {
-		out = append(base64.StdEncoding.AppendEncode(out, data[:min(lineBytes, len(data))]), '\n')
+	const bytesPerLine = 57 // which make 76 characters
+	for line := range slices.Chunk(data, bytesPerLine) {
+		out = base64.StdEncoding.AppendEncode(out, line)
+		out = append(out, '\n')
 	}
 	return out
 }
 
-func openMIME(bundle []byte) (Contents, error) {
-	rest, ok := bytes.CutPrefix(bundle, []byte(mimeStart))
+func (cloudInit) OpenBundle(bundle []byte) (Contents, error) {
+	rest, hasStart := bytes.CutPrefix(bundle, []byte(mimeStart))
 	boundary, _, _ := bytes.Cut(rest, []byte(`"`))
 	delimiter := "\n--" + string(boundary)
-	rest, whole := bytes.CutSuffix(rest, []byte(delimiter+"--\n"))
-	parts := bytes.SplitN(rest, []byte(delimiter+"\n"), 4)
-	if !ok || !whole || len(parts) != 3 {
+	rest, hasEnd := bytes.CutSuffix(rest, []byte(delimiter+"--\n"))
+	sections := bytes.SplitN(rest, []byte(delimiter+"\n"), 4)
+	if !hasStart || !hasEnd || len(sections) != 3 {
 		return Contents{}, errNotBundle
 	}
-	config := parts[1]
-	if encoded, plain := bytes.CutPrefix(config, []byte(configHeader)); plain {
-		var err error
-		if config, err = base64.StdEncoding.AppendDecode(nil, encoded); err != nil {
+	config, agentPart := sections[1], sections[2]
+
+	if encoded, inBase64 := bytes.CutPrefix(config, []byte(configHeader)); inBase64 {
+		decoded, err := base64.StdEncoding.AppendDecode(nil, encoded)
+		if err != nil {
 			return Contents{}, errNotBundle
 		}
+		config = decoded
 	}
-	script, err := base64.StdEncoding.AppendDecode(nil, bytes.TrimPrefix(parts[2], []byte(agentHeader)))
+	installer, err := base64.StdEncoding.AppendDecode(nil, bytes.TrimPrefix(agentPart, []byte(agentHeader)))
 	if err != nil {
 		return Contents{}, errNotBundle
 	}
-	return Contents{Config: config, Files: agent.ReadInstaller(script)}, nil
+	return Contents{Config: config, Files: agent.ReadInstaller(installer)}, nil
+}
+
+func (cloudInit) Copies() []Copy {
+	return []Copy{
+		{
+			"/var/lib/cloud/instances/ID/",
+			"the whole config, in user-data.txt.i, cloud-config.txt, obj.pkl, data/urlcache/ and scripts/",
+		},
+		{"/run/cloud-init/", "the merged cloud-config"},
+		{"/var/log/cloud-init*.log", "whatever the config's commands printed"},
+	}
 }

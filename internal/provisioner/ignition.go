@@ -2,174 +2,136 @@ package provisioner
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"strings"
 
 	"kindling/internal/agent"
+	"kindling/internal/machine"
 )
 
-// These types cover what Kindling itself writes, in specs 2.0 to 3.1. Ignition's own types would
-// link its validator into the register function, and they write empty fields.
-type (
-	ignitionConfig struct {
-		Ignition struct {
-			Version string `json:"version"`
-			Config  struct {
-				Append []resource `json:"append,omitempty"`
-				Merge  []resource `json:"merge,omitempty"`
-			} `json:"config,omitzero"`
-			Proxy struct {
-				HTTP    string   `json:"httpProxy,omitempty"`
-				HTTPS   string   `json:"httpsProxy,omitempty"`
-				NoProxy []string `json:"noProxy,omitempty"`
-			} `json:"proxy,omitzero"`
-			Security struct {
-				TLS struct {
-					CAs []resource `json:"certificateAuthorities"`
-				} `json:"tls"`
-			} `json:"security,omitzero"`
-		} `json:"ignition"`
-		Storage struct {
-			Files []ignitionFile `json:"files"`
-		} `json:"storage,omitzero"`
-		Systemd struct {
-			Units []ignitionUnit `json:"units"`
-		} `json:"systemd,omitzero"`
-	}
-	resource struct {
-		Source       string   `json:"source"`
-		Headers      []header `json:"httpHeaders,omitempty"`
-		Verification struct {
-			Hash string `json:"hash"`
-		} `json:"verification,omitzero"`
-	}
-	header struct {
-		Name  string `json:"name"`
-		Value string `json:"value"`
-	}
-	ignitionFile struct {
-		Filesystem string   `json:"filesystem,omitempty"`
-		Path       string   `json:"path"`
-		Mode       int      `json:"mode"`
-		Overwrite  bool     `json:"overwrite,omitempty"`
-		Contents   resource `json:"contents"`
-	}
-	ignitionUnit struct {
-		Name     string `json:"name"`
-		Enable   bool   `json:"enable,omitempty"` // spec 2.0's spelling
-		Enabled  bool   `json:"enabled,omitempty"`
-		Contents string `json:"contents"`
-	}
-)
+// ignition's pointer is a config that merges the boot URL. Its bundle is a config with two inline
+// children: the user's config, and one that installs the agent.
+type ignition struct{}
 
-const (
-	dataPrefix = "data:;base64,"
-	// headerSpec is the first spec with request headers and proxies.
-	headerSpec = "3.1.0"
-)
-
-// wrapperSpec is the spec of the pointer and the bundle around a config. It is never newer than
-// the config's, so a client that can read the config can read them.
-func wrapperSpec(configSpec string) string {
-	for _, spec := range []string{headerSpec, "3.0.0", "2.2.0", "2.1.0"} {
-		if !SpecNewer(spec, configSpec) {
-			return spec
-		}
+func (i ignition) RenderPointer(p Pointer) string {
+	child := resource{Source: p.URL()}
+	child.Verification.Hash = p.Hash
+	if !i.PointerCarriesNetwork(p.Kind) {
+		return string(newIgnitionConfig(wrapperSpec(p.Kind.Spec), child).encode())
 	}
-	return "2.0.0"
+	// The token goes into a header where the spec allows it, because Ignition logs URLs.
+	child.Source = p.Endpoint + BootPath
+	child.Headers = []header{{"Authorization", "Bearer " + p.Token}}
+	pointer := newIgnitionConfig(firstSpecWithHeaders, child)
+	pointer.setProxy(p.Network.Proxy, p.Network.NoProxy)
+	if p.Network.CA != "" {
+		pointer.Ignition.Security.TLS.CAs = []resource{inlineResource([]byte(p.Network.CA))}
+	}
+	return string(pointer.encode())
 }
 
-func isSpec2(spec string) bool { return strings.HasPrefix(spec, "2.") }
-
-// wrap makes a config that includes others. The last one wins.
-func wrap(spec string, children ...resource) ignitionConfig {
+func (ignition) ParsePointer(text []byte) (Pointer, bool) {
 	var c ignitionConfig
-	c.Ignition.Version = spec
-	if isSpec2(spec) {
-		c.Ignition.Config.Append = children
-	} else {
-		c.Ignition.Config.Merge = children
+	err := json.Unmarshal(text, &c)
+	if err != nil || len(c.children()) != 1 {
+		return Pointer{}, false
+	}
+	child := c.children()[0]
+	p, ok := parseBootURL(child.Source)
+	if !ok {
+		return Pointer{}, false
+	}
+	p.Kind.Spec = c.Ignition.Version
+	p.Hash = child.Verification.Hash
+	p.Network = machine.Network{Proxy: c.Ignition.Proxy.HTTPS, NoProxy: c.Ignition.Proxy.NoProxy}
+	for _, h := range child.Headers {
+		if h.Name == "Authorization" {
+			p.Token = cmp.Or(strings.TrimPrefix(h.Value, "Bearer "), p.Token)
+		}
+	}
+	for _, ca := range c.Ignition.Security.TLS.CAs {
+		data, ok := ca.inlineData()
+		if !ok {
+			return Pointer{}, false
+		}
+		p.Network.CA += string(data)
+	}
+	return p, p.Token != ""
+}
+
+func (ignition) PointerCarriesNetwork(kind machine.ConfigKind) bool {
+	return wrapperSpec(kind.Spec) == firstSpecWithHeaders
+}
+
+func (ignition) RenderBundle(config Config, settings agent.Settings) []byte {
+	spec := wrapperSpec(config.Kind.Spec)
+	emptyChild := inlineResource(nil)
+	outer := newIgnitionConfig(spec, emptyChild, inlineResource(agentConfig(spec, settings).encode()))
+	if spec == firstSpecWithHeaders {
+		// Ignition forgets the pointer's proxy before it fetches what the user's config merges.
+		outer.setProxy(settings.Proxy, settings.NoProxy)
+	}
+	// The user's config is encoded straight into the empty child, which spares three copies of it.
+	frame := outer.encode()
+	gap := bytes.Index(frame, []byte(dataURLPrefix)) + len(dataURLPrefix)
+	out := make([]byte, 0, len(frame)+base64.StdEncoding.EncodedLen(len(config.Data)))
+	out = append(out, frame[:gap]...)
+	out = base64.StdEncoding.AppendEncode(out, config.Data)
+	return append(out, frame[gap:]...)
+}
+
+// agentConfig makes the config that installs the agent's files and units.
+func agentConfig(spec string, settings agent.Settings) ignitionConfig {
+	c := newIgnitionConfig(spec)
+	for _, f := range settings.Files(machine.Ignition) {
+		file := ignitionFile{Path: f.Path, Mode: f.Mode, Contents: inlineResource([]byte(f.Text))}
+		if isSpec2(spec) {
+			file.Filesystem = "root"
+		} else {
+			file.Overwrite = true // which spec 2 always does
+		}
+		c.Storage.Files = append(c.Storage.Files, file)
+	}
+	for _, u := range agent.Units() {
+		unit := ignitionUnit{Name: u.Name, Contents: u.Text}
+		if spec == oldestSpec {
+			unit.Enable = u.WantedBy != ""
+		} else {
+			unit.Enabled = u.WantedBy != ""
+		}
+		c.Systemd.Units = append(c.Systemd.Units, unit)
 	}
 	return c
 }
 
-func (c *ignitionConfig) useProxy(n Network) {
-	c.Ignition.Proxy.HTTP, c.Ignition.Proxy.HTTPS, c.Ignition.Proxy.NoProxy = n.Proxy, n.Proxy, n.NoProxy
-}
-
-func (c ignitionConfig) children() []resource {
-	return append(c.Ignition.Config.Append, c.Ignition.Config.Merge...)
-}
-
-func (c ignitionConfig) encode() []byte {
-	data, _ := json.Marshal(c) // strings and numbers always encode
-	return append(data, '\n')
-}
-
-func inline(data []byte) resource {
-	return resource{Source: dataPrefix + base64.StdEncoding.EncodeToString(data)}
-}
-
-func (r resource) data() ([]byte, error) {
-	encoded, ok := strings.CutPrefix(r.Source, dataPrefix)
-	data, err := base64.StdEncoding.DecodeString(encoded)
-	if !ok || err != nil {
-		return nil, errNotBundle
-	}
-	return data, nil
-}
-
-func renderIgnition(configSpec string, config []byte, settings agent.Settings) []byte {
-	spec := wrapperSpec(configSpec)
-	own := wrap(spec)
-	for _, f := range settings.Files(Ignition) {
-		file := ignitionFile{Path: f.Path, Mode: f.Mode, Overwrite: true, Contents: inline([]byte(f.Text))}
-		if isSpec2(spec) {
-			file.Filesystem, file.Overwrite = "root", false // spec 2 always overwrites
-		}
-		own.Storage.Files = append(own.Storage.Files, file)
-	}
-	for _, u := range agent.Units() {
-		enable := u.WantedBy != ""
-		own.Systemd.Units = append(own.Systemd.Units, ignitionUnit{
-			Name: u.Name, Contents: u.Text, Enable: enable && spec == "2.0.0", Enabled: enable && spec != "2.0.0",
-		})
-	}
-
-	outer := wrap(spec, inline(nil), inline(own.encode()))
-	if spec == headerSpec {
-		// Ignition forgets the pointer's proxy before it fetches what the user's config merges.
-		outer.useProxy(Network{Proxy: settings.Proxy, NoProxy: settings.NoProxy})
-	}
-	// The config is encoded straight into the result, which spares three copies of it.
-	frame := outer.encode()
-	split := bytes.Index(frame, []byte(dataPrefix)) + len(dataPrefix)
-	out := make([]byte, 0, len(frame)+base64.StdEncoding.EncodedLen(len(config)))
-	out = base64.StdEncoding.AppendEncode(append(out, frame[:split]...), config)
-	return append(out, frame[split:]...)
-}
-
-func openIgnition(bundle []byte) (Contents, error) {
-	var outer, own ignitionConfig
-	if json.Unmarshal(bundle, &outer) != nil || len(outer.children()) != 2 {
+func (ignition) OpenBundle(bundle []byte) (Contents, error) {
+	var outer, installer ignitionConfig
+	err := json.Unmarshal(bundle, &outer)
+	if err != nil || len(outer.children()) != 2 {
 		return Contents{}, errNotBundle
 	}
-	config, err := outer.children()[0].data()
-	if err != nil {
-		return Contents{}, err
-	}
-	if data, err := outer.children()[1].data(); err != nil || json.Unmarshal(data, &own) != nil {
+	config, hasConfig := outer.children()[0].inlineData()
+	installerJSON, hasInstaller := outer.children()[1].inlineData()
+	err = json.Unmarshal(installerJSON, &installer)
+	if err != nil || !hasConfig || !hasInstaller {
 		return Contents{}, errNotBundle
 	}
-	contents := Contents{Config: config, Files: map[string][]byte{}}
-	for _, f := range own.Storage.Files {
-		if contents.Files[f.Path], err = f.Contents.data(); err != nil {
-			return Contents{}, err
+	files := agent.Installed{}
+	for _, f := range installer.Storage.Files {
+		data, ok := f.Contents.inlineData()
+		if !ok {
+			return Contents{}, errNotBundle
 		}
+		files[f.Path] = data
 	}
-	for _, u := range own.Systemd.Units {
-		contents.Files[agent.UnitDir+u.Name] = []byte(u.Contents)
+	for _, u := range installer.Systemd.Units {
+		files[agent.UnitDir+u.Name] = []byte(u.Contents)
 	}
-	return contents, nil
+	return Contents{Config: config, Files: files}, nil
+}
+
+func (ignition) Copies() []Copy {
+	return []Copy{{"/run/ignition.json", "the whole config, until the first reboot"}}
 }

@@ -6,13 +6,14 @@ import (
 	"strings"
 	"testing"
 
+	"kindling/internal/machine"
 	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
 )
 
-func pointer(kind provisioner.Kind) provisioner.Pointer {
+func pointer(kind machine.ConfigKind) provisioner.Pointer {
 	p := provisioner.Pointer{Kind: kind, Endpoint: "https://boot.example/prefix", Token: "kdl1.boot.0.e30.a-b_c"}
-	if kind.Format == provisioner.Ignition {
+	if kind.Format == machine.Ignition {
 		p.Hash = provisioner.Hash(nil)
 	}
 	return p
@@ -39,7 +40,7 @@ func TestIgnitionPointer(t *testing.T) {
 				t.Errorf("the token belongs in a header from 3.1, and in the URL before: %s", text)
 			}
 			if !modern {
-				p.Network = provisioner.Network{}
+				p.Network = machine.Network{}
 			}
 			got, err := provisioner.ParsePointer([]byte(text))
 			if got.Kind.Spec = spec; err != nil || !reflect.DeepEqual(got, p) {
@@ -51,8 +52,8 @@ func TestIgnitionPointer(t *testing.T) {
 
 func TestTextPointers(t *testing.T) {
 	const url = "https://boot.example/prefix/v1/boot?token=kdl1.boot.0.e30.a-b_c\n"
-	for format, want := range map[string]string{provisioner.CloudInit: "#include-once\n" + url, provisioner.Raw: url} {
-		p := pointer(provisioner.Kind{Format: format})
+	for format, want := range map[string]string{machine.CloudInit: "#include-once\n" + url, machine.Raw: url} {
+		p := pointer(machine.ConfigKind{Format: format})
 		if got := render(t, p); got != want {
 			t.Errorf("got %q; want %q", got, want)
 		}
@@ -70,7 +71,7 @@ func TestPointerSizeLimit(t *testing.T) {
 	large := pointer(p.Kind)
 	large.Network.CA = strings.Repeat(certificate(t), 50)
 	for _, p := range []provisioner.Pointer{p, large} {
-		if _, err := p.Render(); refusal.ReasonOf(err) != refusal.TooLarge || !strings.Contains(err.Error(), "--ca-file") {
+		if _, err := p.Render(); refusal.ReasonOf(err) != refusal.TooLarge || !strings.Contains(err.Error(), "`ca`") {
 			t.Errorf("got %v", err)
 		}
 	}

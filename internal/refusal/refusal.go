@@ -1,4 +1,8 @@
-// Package refusal names the ways in which Kindling says no. Any other error is transient.
+// Package refusal is the errors with which Kindling refuses a request on purpose. Any other error
+// is a passing fault, which the caller should retry.
+//
+// A refusal's detail names the cause and the fix. It writes a field of the request in backticks,
+// alone or with a value, as in `ttl` or `format: raw`. The CLI shows those as its own flags.
 package refusal
 
 import (
@@ -6,7 +10,8 @@ import (
 	"fmt"
 )
 
-// Reason is public: it ends a problem document's type and labels the refusal metric.
+// Reason says why a request was refused. It labels the refusal metric and the fleets' stored
+// counters, and package server gives each a status and a problem type.
 type Reason string
 
 // The reasons. docs/api.md explains each.
@@ -53,3 +58,6 @@ func ReasonOf(err error) Reason {
 	}
 	return ""
 }
+
+// Is reports whether err is a refusal, as opposed to nil or a passing fault.
+func Is(err error) bool { return ReasonOf(err) != "" }

@@ -22,8 +22,8 @@ func DownloadRoute(path string, open func(*http.Request) (fs.File, error)) Route
 		// With the length declared, a download that breaks off is an error and not a shorter config.
 		r.w.Header().Set("Content-Length", strconv.FormatInt(info.Size(), 10))
 		r.w.Header().Set("Content-Type", "application/octet-stream")
-		r.w.WriteHeader(http.StatusOK)
-		_, _ = io.Copy(r.w.ResponseWriter, f)
+		r.sendStatus(http.StatusOK)
+		_, _ = io.Copy(r.w, f)
 		return nil
 	}}
 }

@@ -1,126 +1,102 @@
 package server
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/base64"
-	"fmt"
 	"net/http"
 	"strings"
-	"time"
 
 	"kindling/api"
+	"kindling/internal/charset"
 	"kindling/internal/machine"
 	"kindling/internal/provisioner"
 	"kindling/internal/service"
 	"kindling/internal/store"
 )
 
-// RegisterRoutes are the routes that machines call.
-func RegisterRoutes() []Route {
+// RegisterRoutes returns the routes that machines call, which the register function serves.
+func RegisterRoutes(svc *service.Service) []Route {
+	h := registerHandlers{svc}
 	return []Route{
-		{Pattern: "GET " + provisioner.BootPath, handle: boot},
-		{Pattern: "POST /v1/checkin", handle: withBody(maxBody, checkIn)},
-		{Pattern: "POST /v1/checkin/aws", Signed: true, handle: withBody(maxBody, checkIn)},
-		{Pattern: "PUT /v1/attestation-key", handle: withBody(maxBody, bindKey)},
-		{Pattern: "PUT /v1/status", handle: withBody(maxBody, report)},
-		{Pattern: "GET /v1/directory", handle: paged(ownDirectory)},
+		{Pattern: "GET " + provisioner.BootPath, handle: h.boot},
+		{Pattern: "POST /v1/checkin", handle: withBody(smallBody, h.checkIn)},
+		{Pattern: "POST /v1/checkin/aws", NeedsIdentity: true, handle: withBody(smallBody, h.checkIn)},
+		{Pattern: "PUT /v1/attestation-key", handle: withBody(smallBody, h.bindAttestationKey)},
+		{Pattern: "PUT /v1/status", handle: withBody(smallBody, h.reportStatus)},
+		{Pattern: "GET /v1/directory", handle: withPage(h.getOwnDirectory)},
 	}
 }
 
-func boot(r *request) error {
-	req := service.BootRequest{Caller: r.caller, Token: Bearer(r.Request), ClientSpec: clientSpec(r.Header)}
-	if r.URL.RawQuery != "" {
-		query := r.URL.Query()
-		req.Token, req.HWID = cmp.Or(req.Token, query.Get("token")), query.Get("hwid")
-	}
-	answer, err := r.service.Boot(r.Context(), req)
+type registerHandlers struct{ service *service.Service }
+
+func (h registerHandlers) boot(r *request) error {
+	query := r.URL.Query()
+	answer, err := h.service.Boots.Boot(r.Context(), service.BootRequest{
+		Caller:     r.caller,
+		Token:      cmp.Or(Bearer(r.Request), query.Get("token")),
+		HWID:       query.Get("hwid"),
+		ClientSpec: acceptedIgnitionSpec(r.Header),
+	})
 	if err != nil {
 		return err
 	}
 	if answer.Pointer != "" {
-		r.send(http.StatusOK, "text/plain; charset=utf-8", []byte(answer.Pointer))
+		r.sendText(answer.Pointer)
 		return nil
 	}
-	// Not http.Redirect, which would repeat the signed URL in the body.
+	// http.Redirect would repeat the signed URL in the body.
 	r.w.Header().Set("Location", answer.Location)
-	r.w.WriteHeader(http.StatusFound)
+	r.sendStatus(http.StatusFound)
 	return nil
 }
 
-// clientSpec reads the newest spec that Ignition accepts. The Lambda adapter splits the header
-// at its comma, and net/http does not.
-func clientSpec(h http.Header) string {
-	for _, accept := range h.Values("Accept") {
+// acceptedIgnitionSpec reads the newest spec that an Ignition client accepts, or "" for another client.
+// It looks at every value, because the Lambda adapter splits the header at its comma and net/http does not.
+func acceptedIgnitionSpec(header http.Header) string {
+	const maxLength = len("100.100.100")
+	for _, accept := range header.Values("Accept") {
 		_, params, _ := strings.Cut(accept, "application/vnd.coreos.ignition+json")
-		if _, version, ok := strings.Cut(params, "version="); ok {
-			end := len(version) - len(strings.TrimLeft(version, "0123456789."))
-			return version[:min(end, 11)]
+		if _, rest, found := strings.Cut(params, "version="); found {
+			afterVersion := strings.TrimLeft(rest, charset.Digits+".")
+			version := strings.TrimSuffix(rest, afterVersion)
+			return version[:min(len(version), maxLength)]
 		}
 	}
 	return ""
 }
 
-func checkIn(r *request, req api.Checkin) error {
-	answer, err := r.service.CheckIn(r.Context(), r.caller, req)
+func (h registerHandlers) checkIn(r *request, req api.CheckinRequest) error {
+	checkin := service.CheckinRequest{Secret: req.Secret, Key: req.Key}
+	if req.Status != nil {
+		checkin.Status = new(statusFromAPI(*req.Status))
+	}
+	checkedIn, err := h.service.Checkins.CheckIn(r.Context(), r.caller, checkin)
 	if err != nil {
 		return err
 	}
-	return r.reply(answer, func(text *bytes.Buffer) {
-		fmt.Fprintf(text, "state %s\nfingerprint %s\nfiles %s\nreason %s\n", answer.State, answer.KeyFingerprint, answer.FileState, answer.FileReason)
-		for _, f := range answer.Files {
-			fmt.Fprintf(text, "file base64:%s %s\n", base64.StdEncoding.EncodeToString(f.Contents), f.Path)
-		}
-	})
+	return sendToMachine(r, checkedInToAPI(checkedIn), checkinLines)
 }
 
-func bindKey(r *request, req api.BindKey) error {
-	key, err := r.service.BindAttestationKey(r.Context(), r.caller, req)
+func (h registerHandlers) bindAttestationKey(r *request, req api.AttestationKeyRequest) error {
+	key, err := h.service.Checkins.BindAttestationKey(r.Context(), r.caller, req.Secret, req.Public)
 	if err != nil {
 		return err
 	}
-	return r.reply(key, func(text *bytes.Buffer) { fmt.Fprintf(text, "fingerprint %s\n", key.Fingerprint) })
+	return sendToMachine(r, attestationKeyToAPI(key), attestationKeyLines)
 }
 
-func report(r *request, req machine.Report) error {
-	reported, err := r.service.Report(r.Context(), r.caller, Bearer(r.Request), req)
+func (h registerHandlers) reportStatus(r *request, req api.StatusRequest) error {
+	report := machine.Report{Status: statusFromAPI(req.Status), FilesWritten: req.FilesWritten, Scrubbed: req.Scrubbed}
+	reported, err := h.service.Checkins.Report(r.Context(), r.caller, Bearer(r.Request), report)
 	if err != nil {
 		return err
 	}
-	return r.reply(reported, func(*bytes.Buffer) {})
+	return sendToMachine(r, reportedToAPI(reported), statusLines)
 }
 
-func ownDirectory(r *request, q store.Query) error {
-	page, err := r.service.OwnDirectory(r.Context(), Bearer(r.Request), q)
+func (h registerHandlers) getOwnDirectory(r *request, q store.Query) error {
+	page, err := h.service.Clusters.OwnDirectory(r.Context(), Bearer(r.Request), q)
 	if err != nil {
 		return err
 	}
-	return r.reply(page, func(text *bytes.Buffer) {
-		fmt.Fprintf(text, "ca %s\nnext %s\n", page.CAFingerprint, page.Next)
-		for _, m := range page.Members {
-			fmt.Fprintf(text, "member %s %s %s %s\n", m.Name, m.LastSeenAt.Format(time.RFC3339Nano), cmp.Or(strings.Join(m.Addresses, ","), "-"), m.PublicKey)
-		}
-		for _, m := range page.Members {
-			for _, address := range m.Addresses {
-				fmt.Fprintf(text, "hosts %s %s\n", address, m.Name)
-			}
-			if m.PublicKey != "" {
-				fmt.Fprintf(text, "known_hosts %s %s\n", m.Name, m.PublicKey)
-			}
-		}
-	})
-}
-
-// reply answers in JSON, or for the agent, which has no JSON parser, in lines of `name value`.
-// The line `end` lets it tell a whole answer from a cut one or from a proxy's page. Agents that are
-// already on machines read these lines, so their names and forms are as fixed as the JSON.
-func (r *request) reply(value any, lines func(*bytes.Buffer)) error {
-	if r.Header.Get("Accept") != "text/plain" {
-		return r.sendJSON(http.StatusOK, value)
-	}
-	var text bytes.Buffer
-	lines(&text)
-	text.WriteString("end\n")
-	r.send(http.StatusOK, "text/plain; charset=utf-8", text.Bytes())
-	return nil
+	return sendToMachine(r, directoryToAPI(page), directoryLines)
 }

@@ -1,179 +1,167 @@
 // Package server is Kindling's HTTP API: plain handlers that run behind API Gateway and in
 // `kindling serve` alike.
+//
+// It is the only place where the wire types of package api meet the service's own. A handler converts
+// the request, calls one operation, and converts the answer.
 package server
 
 import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"net/netip"
 	"strings"
 	"time"
 
+	"kindling/internal/naming"
 	"kindling/internal/refusal"
 	"kindling/internal/service"
 	"kindling/internal/telemetry"
 )
 
 const (
-	// machineTimeout gets a 503 out before cloud-init gives up on a request, at 5 seconds.
+	// machineTimeout gets a 503 out before cloud-init gives up on a request, which it does after 5 seconds.
 	machineTimeout = 4 * time.Second
-	// adminTimeout does the same for API Gateway's 30.
+	// adminTimeout does the same for API Gateway, which gives up after 30.
 	adminTimeout = 25 * time.Second
 )
 
-// Origin is what the front door, API Gateway or `serve`, knows of a request. No header can set it.
-type Origin struct {
-	RequestID string
-	Identity  string // proven; empty if the caller proved none
-	Endpoint  string
+// RequestInfo is what the host, Lambda or `serve`, knows of a request. No header can set it.
+type RequestInfo struct {
+	ID       string // made up if it is empty
+	Identity string // proven; empty if the caller proved none
+	Endpoint string // the URL at which machines reach this service
+}
+
+// Config is what the handlers need from their host.
+type Config struct {
+	Routes   []Route
+	Identify func(*http.Request) RequestInfo
+	Log      *slog.Logger
+	Metrics  *telemetry.Metrics
 }
 
 // Route is one method and path of the API.
 type Route struct {
-	Pattern string
-	Signed  bool     // whether the caller must have proven an identity
-	Query   []string // the parameters that an admin route takes
+	Pattern       string
+	NeedsIdentity bool     // whether the caller must have proven who it is
+	Query         []string // the parameters that an admin route takes
 
 	admin  bool
-	handle func(*request) error
+	handle handlerFunc
 }
 
-// request is one call of a route.
-type request struct {
-	*http.Request
-	route   Route
-	w       *recorder
-	service *service.Service
-	caller  service.Caller
-}
+// handlerFunc sends an answer, or returns an error for the server to send as a problem.
+type handlerFunc func(*request) error
 
-type server struct {
-	service *service.Service
-	origin  func(*http.Request) Origin
-}
-
-// New serves the routes, and a problem document for any other path or method.
-func New(svc *service.Service, origin func(*http.Request) Origin, routes []Route) http.Handler {
-	s := &server{svc, origin}
+// New serves the routes, and answers any other path or method with a problem.
+func New(c Config) http.Handler {
 	mux := http.NewServeMux()
-	methods := map[string][]string{}
-	for _, route := range routes {
+	methodsByPath := map[string][]string{}
+	for _, route := range c.Routes {
 		method, path, _ := strings.Cut(route.Pattern, " ")
-		methods[path] = append(methods[path], method)
-		mux.Handle(route.Pattern, s.handler(route))
+		methodsByPath[path] = append(methodsByPath[path], method)
+		mux.Handle(route.Pattern, c.handler(route))
 	}
-	for path, allowed := range methods {
-		wrongMethod := s.handler(Route{Pattern: path, handle: func(r *request) error {
-			r.w.Header().Set("Allow", strings.Join(allowed, ", "))
-			return refusal.New(refusal.MethodNotAllowed, "this path takes %s", strings.Join(allowed, " or "))
-		}})
+	for path, methods := range methodsByPath {
+		wrongMethod := c.handler(Route{Pattern: path, handle: refuseMethod(methods)})
 		mux.Handle(path, wrongMethod)
-		mux.Handle("HEAD "+path, wrongMethod) // or a link preview would start a machine's window
+		// A GET pattern matches HEAD too, and a link preview must not start a machine's window.
+		mux.Handle("HEAD "+path, wrongMethod)
 	}
-	noRoute := s.handler(Route{Pattern: "unknown", handle: func(*request) error {
-		return refusal.New(refusal.NotFound, "there is no such route: check the endpoint, and that the service is as new as the client")
-	}})
-	mux.Handle("/", noRoute)
+	mux.Handle("/", c.handler(Route{Pattern: "unknown", handle: refusePath}))
 	return mux
 }
 
-func (s *server) handler(route Route) http.Handler {
+func refuseMethod(allowed []string) handlerFunc {
+	return func(r *request) error {
+		r.w.Header().Set("Allow", strings.Join(allowed, ", "))
+		return refusal.New(refusal.MethodNotAllowed, "this path takes %s", strings.Join(allowed, " or "))
+	}
+}
+
+func refusePath(*request) error {
+	return refusal.New(refusal.NotFound,
+		"there is no such route: check the endpoint, and that the service is as new as the client")
+}
+
+// handler gives a route what every route has: a timeout, a problem for each error, and one log line.
+func (c Config) handler(route Route) http.Handler {
 	timeout := machineTimeout
 	if route.admin {
 		timeout = adminTimeout
 	}
-	return http.HandlerFunc(func(w http.ResponseWriter, hr *http.Request) {
-		start, origin := time.Now(), s.origin(hr)
-		if origin.RequestID == "" {
-			origin.RequestID = rand.Text()
+	return http.HandlerFunc(func(w http.ResponseWriter, incoming *http.Request) {
+		start := time.Now()
+		info := c.Identify(incoming)
+		if info.ID == "" {
+			info.ID = rand.Text()
 		}
-		attrs := []slog.Attr{slog.String("requestId", origin.RequestID)}
-		if origin.Identity != "" {
-			attrs = append(attrs, slog.String("identity", origin.Identity))
-		}
-		ctx, cancel := context.WithTimeout(telemetry.With(hr.Context(), attrs...), timeout)
+		ctx, cancel := context.WithTimeout(telemetry.With(incoming.Context(), info.logAttrs()...), timeout)
 		defer cancel()
-		r := &request{
-			Request: hr.WithContext(ctx), route: route, w: &recorder{ResponseWriter: w}, service: s.service,
-			caller: service.Caller{Address: address(hr.RemoteAddr), Identity: origin.Identity, Endpoint: origin.Endpoint},
+		caller := service.Caller{
+			Address: sourceAddress(incoming.RemoteAddr), Identity: info.Identity, Endpoint: info.Endpoint,
 		}
-		w.Header().Set("Cache-Control", "no-store")
+		r := &request{Request: incoming.WithContext(ctx), route: route, w: w, caller: caller}
 
-		// The route stands for the URL, which may hold a token.
-		line := append(make([]slog.Attr, 0, 7), slog.String("route", route.Pattern), slog.String("address", r.caller.Address))
-		level := slog.LevelInfo
-		if err := r.run(); err != nil {
-			reason := cmp.Or(refusal.ReasonOf(err), refusal.Unavailable)
-			r.problem(reason, err, origin.RequestID)
-			line = append(line, slog.String("reason", string(reason)), slog.String("error", err.Error()))
-			if reason == refusal.Unavailable {
-				level = slog.LevelError
-			}
-			if !route.admin || reason == refusal.Unavailable { // an operator's slip is no signal
-				s.service.Metrics.Refused(string(reason))
-			}
+		w.Header().Set("Cache-Control", "no-store")
+		err := r.run()
+		if err != nil {
+			r.sendProblem(err, info.ID)
+			c.countRefusal(route, reasonOf(err))
 		}
-		if name := r.PathValue("name"); name != "" && r.checkName() == nil {
-			line = append(line, slog.String("name", name))
-		}
-		s.service.Log.LogAttrs(ctx, level, "request", append(line, slog.Int("status", r.w.status), slog.Int64("ms", time.Since(start).Milliseconds()))...)
+		c.logRequest(r, err, time.Since(start))
 	})
 }
 
-func (r *request) run() (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
-		}
-	}()
-	if r.route.Signed && r.caller.Identity == "" {
-		return refusal.New(refusal.Unauthorized, "%s", r.whyUnproven())
+func (info RequestInfo) logAttrs() []slog.Attr {
+	attrs := []slog.Attr{slog.String("requestId", info.ID)}
+	if info.Identity != "" {
+		attrs = append(attrs, slog.String("identity", info.Identity))
 	}
-	if r.route.admin {
-		if err = r.checkQuery(); err == nil && r.PathValue("name") != "" {
-			err = r.checkName()
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return r.route.handle(r)
+	return attrs
 }
 
-func (r *request) whyUnproven() string {
-	switch {
-	case !r.route.admin:
-		return "this route needs an AWS signature, which only a stack can verify: with `kindling serve`, check in at /v1/checkin"
-	case Bearer(r.Request) != "":
-		return "the admin token was not accepted: KINDLING_ADMIN_TOKEN must be the contents of admin-token in this service's --data folder"
-	default:
-		return "this route needs a proven identity: sign for a stack, as --stack does, or send the admin token of `kindling serve` as a Bearer token"
+// reasonOf takes every error that is no refusal as a passing fault.
+func reasonOf(err error) refusal.Reason { return cmp.Or(refusal.ReasonOf(err), refusal.Unavailable) }
+
+// countRefusal leaves out an operator's mistakes, which should raise no alarm.
+func (c Config) countRefusal(route Route, reason refusal.Reason) {
+	if !route.admin || reason == refusal.Unavailable {
+		c.Metrics.Refused(string(reason))
 	}
 }
 
-// address reads the source, to which net/http adds a port and API Gateway does not.
-func address(remote string) string {
-	addr, err := netip.ParseAddr(remote)
+// logRequest logs the route and never the URL, which may hold a token.
+func (c Config) logRequest(r *request, err error, took time.Duration) {
+	level := slog.LevelInfo
+	attrs := make([]slog.Attr, 0, 7)
+	attrs = append(attrs, slog.String("route", r.route.Pattern), slog.String("address", r.caller.Address))
+	if err != nil {
+		reason := reasonOf(err)
+		attrs = append(attrs, slog.String("reason", string(reason)), slog.String("error", err.Error()))
+		if reason == refusal.Unavailable {
+			level = slog.LevelError
+		}
+	}
+	if naming.IsValid(r.name()) {
+		attrs = append(attrs, slog.String("name", r.name()))
+	}
+	attrs = append(attrs, slog.Int("status", r.status), slog.Int64("ms", took.Milliseconds()))
+	c.Log.LogAttrs(r.Context(), level, "request", attrs...)
+}
+
+// sourceAddress reads a remote address, to which net/http adds a port and API Gateway does not.
+func sourceAddress(remote string) string {
+	address, err := netip.ParseAddr(remote)
 	if err != nil {
 		withPort, err := netip.ParseAddrPort(remote)
 		if err != nil {
 			return ""
 		}
-		addr = withPort.Addr()
+		address = withPort.Addr()
 	}
-	return addr.Unmap().WithZone("").String()
-}
-
-type recorder struct {
-	http.ResponseWriter
-	status int
-}
-
-func (r *recorder) WriteHeader(status int) {
-	r.status = status
-	r.ResponseWriter.WriteHeader(status)
+	return address.Unmap().WithZone("").String()
 }

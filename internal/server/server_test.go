@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"kindling/api"
-	"kindling/internal/machine"
 	"kindling/internal/server"
 	. "kindling/internal/testkit"
 )
@@ -26,7 +25,7 @@ func TestOpenAPIHasExactlyTheRoutes(t *testing.T) {
 			documented = append(documented, fmt.Sprint(method+" "+path, query))
 		}
 	}
-	for _, route := range slices.Concat(server.RegisterRoutes(), server.AdminRoutes()) {
+	for _, route := range slices.Concat(server.RegisterRoutes(nil), server.AdminRoutes(nil, nil)) {
 		served = append(served, fmt.Sprint(route.Pattern, route.Query))
 	}
 	slices.Sort(documented)
@@ -37,7 +36,7 @@ func TestOpenAPIHasExactlyTheRoutes(t *testing.T) {
 
 func TestNoAdminRouteAnswersAStranger(t *testing.T) {
 	w := New(t)
-	for _, route := range server.AdminRoutes() {
+	for _, route := range server.AdminRoutes(nil, nil) {
 		method, path, _ := strings.Cut(strings.Replace(route.Pattern, "{name}", "a", 1), " ")
 		for _, credential := range []string{"", "Bearer ", "Bearer wrong", "Basic " + w.Folder.AdminToken} {
 			if calls := w.Calls(func() {
@@ -63,8 +62,8 @@ func TestCreateAnswers201ThenTheSameWith200(t *testing.T) {
 
 func TestBadRequestsNameTheCause(t *testing.T) {
 	w := New(t)
-	w.Create("kept", api.CreateMachine{})
-	defer w.Expect("kept", machine.Pending, "created")
+	w.Create("kept", api.CreateMachineRequest{})
+	defer w.Expect("kept", api.StatePending, "created")
 	for _, c := range []struct {
 		method, path, body string
 		status             int
@@ -124,15 +123,15 @@ func TestAListingTakesAnEmptyCursorAndASignedQuery(t *testing.T) {
 
 func TestHeadStartsNoWindow(t *testing.T) {
 	w := New(t)
-	if got := w.Send("HEAD", "/v1/boot?token="+w.Create("a", api.CreateMachine{}).Pointer.Token, ""); got.Status != 405 {
+	if got := w.Send("HEAD", "/v1/boot?token="+w.Create("a", api.CreateMachineRequest{}).Pointer.Token, ""); got.Status != 405 {
 		t.Errorf("got %d", got.Status)
 	}
-	w.Expect("a", machine.Pending, "created")
+	w.Expect("a", api.StatePending, "created")
 }
 
 func TestOnlyOperatorsSeeTheCauseOfAFault(t *testing.T) {
 	w := New(t)
-	m := w.Create("a", api.CreateMachine{})
+	m := w.Create("a", api.CreateMachineRequest{})
 	w.Fail("get", "")
 	if err := m.Fetch(t.Context()); err == nil || strings.Contains(err.Error(), ErrFault.Error()) {
 		t.Errorf("the machine was told: %v", err)

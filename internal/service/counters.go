@@ -5,124 +5,161 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
 
-	"kindling/api"
 	"kindling/internal/fleet"
 	"kindling/internal/refusal"
 	"kindling/internal/store"
 )
 
-// A fleet has, for each clock hour, a counter of the places taken under its limit and one for each
-// reason of refusal. A full counter is only read, so a flood of requests makes no flood of writes.
 const (
 	counterKind = store.Kind("counter")
-	places      = "places"
-	hourLayout  = "2006-01-02T15"
+	// placesCounter counts the machines that a fleet has admitted. The others are named after a refusal's reason.
+	placesCounter = "places"
+	hourLayout    = "2006-01-02T15"
 
 	maxRefusalCount = 100
-	// counterLife is how far back `fleet show` sees, and the longest that a ticket waits for a place.
-	counterLife = 24 * time.Hour
+	// counterHistory is how far back operators see refusals, and the longest that a ticket waits for a place.
+	counterHistory = 24 * time.Hour
+	counterLife    = counterHistory + 2*time.Hour
 )
+
+// counters keeps, for each fleet and clock hour, a count of the places taken under the fleet's limit
+// and a count for each reason of refusal. A full counter is only read, so a flood of requests makes
+// no flood of writes.
+type counters struct {
+	records store.Records
+	clock   clock
+	log     *slog.Logger
+}
 
 func counterName(f *fleet.Fleet, at time.Time, what string) string {
 	return f.ID + "/" + at.Format(hourLayout) + "/" + what
 }
 
-func (s *Service) isFull(ctx context.Context, name string, limit int) (bool, error) {
-	item, err := s.Records.Get(ctx, counterKind, name)
+func (c *counters) hasReached(ctx context.Context, name string, count int) (bool, error) {
+	item, err := c.records.Get(ctx, counterKind, name)
 	if errors.Is(err, store.ErrNotFound) {
 		return false, nil
 	}
-	return item.Version >= int64(limit), err
+	return item.Version >= int64(count), err
 }
 
-func (s *Service) increment(ctx context.Context, name string, limit int) error {
-	return s.Records.Increment(ctx, counterKind, name, int64(limit), s.now().Add(counterLife+2*time.Hour))
+// increment returns store.ErrConflict if the counter has reached the limit.
+func (c *counters) increment(ctx context.Context, name string, limit int) error {
+	return c.records.Increment(ctx, counterKind, name, int64(limit), c.clock.now().Add(counterLife))
 }
 
 func errOverLimit(f *fleet.Fleet) error {
-	return refusal.New(refusal.OverLimit, "the fleet has had its %d new machines for this hour: wait, or raise its --limit", f.Limit)
+	return refusal.New(refusal.OverLimit,
+		"the fleet has had its %d new machines for this hour: wait, or raise its `limit`", f.Limit)
 }
 
-func (s *Service) checkRoom(ctx context.Context, f *fleet.Fleet, now time.Time) error {
-	full, err := s.isFull(ctx, counterName(f, now, places), f.Limit)
+func (c *counters) isAtLimit(ctx context.Context, f *fleet.Fleet, now time.Time) (bool, error) {
+	return c.hasReached(ctx, counterName(f, now, placesCounter), f.Limit)
+}
+
+// checkPlaceFree only reads. takePlace decides.
+func (c *counters) checkPlaceFree(ctx context.Context, f *fleet.Fleet, now time.Time) error {
+	full, err := c.isAtLimit(ctx, f, now)
 	if full {
 		return errOverLimit(f)
 	}
 	return err
 }
 
-// takePlace comes before the record's write and is never given back, so a fault can waste a
-// place but never exceed the limit.
-func (s *Service) takePlace(ctx context.Context, f *fleet.Fleet, now time.Time) error {
-	err := s.increment(ctx, counterName(f, now, places), f.Limit)
+// takePlace must come before the write of the machine's record. A place is never given back, so a
+// fault can waste one but can never exceed the limit.
+func (c *counters) takePlace(ctx context.Context, f *fleet.Fleet, now time.Time) error {
+	//mutant:place-taken-on-condition
+	limit := f.Limit
+	err := c.increment(ctx, counterName(f, now, placesCounter), limit)
 	if errors.Is(err, store.ErrConflict) {
 		return errOverLimit(f)
 	}
 	return err
 }
 
-// ticketExpiry does not count the hours in which the fleet was at its limit. Ignition retries a
-// 503 with the same ticket, and a machine must not be told to wait and then that it is too late.
-func (s *Service) ticketExpiry(ctx context.Context, f *fleet.Fleet, issued, now time.Time) (time.Time, error) {
-	expiry := issued.Add(fleet.TicketLife)
-	for ; !now.Before(expiry) && expiry.Sub(issued) < counterLife; expiry = expiry.Add(time.Hour) {
-		waited := false
-		// The refusals tell, and not the places, because the limit may have been raised since.
-		for _, hour := range []time.Time{expiry.Add(-time.Hour), expiry} {
-			refused, err := s.isFull(ctx, counterName(f, hour, string(refusal.OverLimit)), 1)
-			if err != nil {
-				return expiry, err
-			}
-			waited = waited || refused
+// ticketExpiry gives a ticket one more hour for each in which its fleet was at the limit. Ignition
+// retries a 503 with the same ticket, and a machine must not be told to wait and then that it is too late.
+func (c *counters) ticketExpiry(ctx context.Context, f *fleet.Fleet, issuedAt, now time.Time) (time.Time, error) {
+	expiry := issuedAt.Add(fleet.TicketLife)
+	for !now.Before(expiry) && expiry.Sub(issuedAt) < counterHistory {
+		waited, err := c.wasOverLimitInHourBefore(ctx, f, expiry)
+		if err != nil || !waited {
+			return expiry, err
 		}
-		if !waited {
-			break
-		}
+		expiry = expiry.Add(time.Hour)
 	}
 	return expiry, nil
 }
 
-// countRefusal does its best. The machine's answer does not depend on it.
-func (s *Service) countRefusal(ctx context.Context, f *fleet.Fleet, reason refusal.Reason) {
-	name := counterName(f, s.now(), string(reason))
-	full, err := s.isFull(ctx, name, maxRefusalCount)
+// wasOverLimitInHourBefore reads the two clock hours that the hour touches. It goes by the refusals and
+// not by the places, because the limit may have been raised since.
+func (c *counters) wasOverLimitInHourBefore(ctx context.Context, f *fleet.Fleet, end time.Time) (bool, error) {
+	wasOver := false
+	for _, hour := range []time.Time{end.Add(-time.Hour), end} {
+		refused, err := c.hasReached(ctx, counterName(f, hour, string(refusal.OverLimit)), 1)
+		if err != nil {
+			return false, err
+		}
+		wasOver = wasOver || refused
+	}
+	return wasOver, nil
+}
+
+// countRefusal only logs a failure, because the machine's answer must not depend on it.
+func (c *counters) countRefusal(ctx context.Context, f *fleet.Fleet, reason refusal.Reason) {
+	name := counterName(f, c.clock.now(), string(reason))
+	full, err := c.hasReached(ctx, name, maxRefusalCount)
 	if err == nil && !full {
-		err = s.increment(ctx, name, maxRefusalCount)
+		err = c.increment(ctx, name, maxRefusalCount)
 	}
 	if err != nil && !errors.Is(err, store.ErrConflict) {
-		s.Log.WarnContext(ctx, "refusal not counted", "fleet", f.Name, "error", err)
+		c.log.WarnContext(ctx, "refusal not counted", "fleet", f.Name, "error", err)
 	}
 }
 
-func (s *Service) readCounters(ctx context.Context, f *fleet.Fleet, activity *api.Activity) error {
-	activity.Refusals = []api.RefusalCount{}
+// RefusalCount is how often a fleet's machines were refused for one reason in one clock hour.
+type RefusalCount struct {
+	Hour   time.Time
+	Reason refusal.Reason
+	Count  int
+	Capped bool // whether counting stopped at Count
+}
+
+// read returns the places taken in this hour, and the recent refusals with the newest first.
+func (c *counters) read(ctx context.Context, f *fleet.Fleet) (places int, refusals []RefusalCount, err error) {
 	q := store.Query{Prefix: f.ID + "/", Limit: MaxPage}
 	list := func(ctx context.Context, q store.Query) ([]store.Item, string, error) {
-		return s.Records.List(ctx, counterKind, q)
+		return c.records.List(ctx, counterKind, q)
 	}
-	err := store.EachPage(ctx, q, list, func(items []store.Item) error {
-		for _, item := range items {
-			when, what, _ := strings.Cut(strings.TrimPrefix(item.Name, q.Prefix), "/")
-			switch hour, _ := time.Parse(hourLayout, when); {
-			case item.Name == counterName(f, s.now(), places):
-				activity.LimitUsed = int(item.Version)
-			case what != places && s.now().Sub(hour) < counterLife:
-				activity.Refusals = append(activity.Refusals, api.RefusalCount{
-					Hour: hour, Reason: refusal.Reason(what), Count: int(item.Version), Capped: item.Version >= maxRefusalCount,
-				})
-			}
-		}
+	var items []store.Item
+	err = store.EachPage(ctx, q, list, func(page []store.Item) error {
+		items = append(items, page...)
 		return nil
 	})
 	if err != nil {
-		return fmt.Errorf("listing counters: %w", err)
+		return 0, nil, fmt.Errorf("listing counters: %w", err)
 	}
-	slices.SortFunc(activity.Refusals, func(a, b api.RefusalCount) int {
+	now := c.clock.now()
+	for _, item := range items {
+		count := int(item.Version)
+		hourText, what, _ := strings.Cut(strings.TrimPrefix(item.Name, q.Prefix), "/")
+		hour, _ := time.Parse(hourLayout, hourText)
+		if item.Name == counterName(f, now, placesCounter) {
+			places = count
+		} else if what != placesCounter && now.Sub(hour) < counterHistory {
+			refusals = append(refusals, RefusalCount{
+				Hour: hour, Reason: refusal.Reason(what), Count: count, Capped: count >= maxRefusalCount,
+			})
+		}
+	}
+	slices.SortFunc(refusals, func(a, b RefusalCount) int {
 		return cmp.Or(b.Hour.Compare(a.Hour), cmp.Compare(a.Reason, b.Reason))
 	})
-	return nil
+	return places, refusals, nil
 }

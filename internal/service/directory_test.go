@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -16,37 +17,52 @@ import (
 
 	"kindling/api"
 	"kindling/client"
-	"kindling/internal/machine"
-	"kindling/internal/refusal"
+	"kindling/internal/bootclient"
 	. "kindling/internal/testkit"
 )
 
 var (
 	hostKey = "ssh-ed25519 " + base64.StdEncoding.EncodeToString([]byte("\x00\x00\x00\x0bssh-ed25519\x00\x00\x00\x20"+strings.Repeat("k", 32)))
-	inProd  = api.CreateMachine{Options: api.Options{Cluster: "prod"}}
+	inProd  = api.CreateMachineRequest{Options: api.Options{Cluster: "prod"}}
 )
 
-func report(m *client.Machine, name string, r machine.Report) error {
-	return m.Call(context.Background(), "PUT", "/v1/status", name+"/"+m.Key, r, &machine.Reported{})
+func report(m *bootclient.Machine, name string, req api.StatusRequest) error {
+	service, err := m.Client()
+	if err != nil {
+		return err
+	}
+	return Err(service.ReportStatus(context.Background(), name, m.Key, req))
 }
 
-// members reads a machine's directory in pages of two.
-func members(m *client.Machine, name string) (names []string, err error) {
-	for page := (api.Directory{Next: "0"}); page.Next != "" && err == nil; {
-		path := "/v1/directory?limit=2&cursor=" + page.Next
-		page = api.Directory{}
-		err = m.Call(context.Background(), "GET", path, name+"/"+m.Key, nil, &page)
-		for _, member := range page.Members {
-			names = append(names, member.Name)
-		}
+// inPagesOfTwo makes a listing take several pages.
+type inPagesOfTwo struct{ http.RoundTripper }
+
+func (t inPagesOfTwo) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	query := r.URL.Query()
+	query.Set("limit", "2")
+	r.URL.RawQuery = query.Encode()
+	return t.RoundTripper.RoundTrip(r)
+}
+
+// members reads a machine's own directory.
+func members(m *bootclient.Machine, name string) (names []string, err error) {
+	paging := &http.Client{Transport: inPagesOfTwo{m.HTTP.Transport}}
+	service, err := client.New(client.Config{Endpoint: m.Pointer.Endpoint, HTTPClient: paging})
+	if err != nil {
+		return nil, err
+	}
+	directory, err := service.OwnDirectory(context.Background(), name, m.Key)
+	for _, member := range directory.Members {
+		names = append(names, member.Name)
 	}
 	return names, err
 }
 
 func TestOnlyRegisteredMachinesReadTheDirectoryOrStandInIt(t *testing.T) {
 	w := New(t)
-	machines := map[string]*client.Machine{}
-	for name, req := range map[string]api.CreateMachine{
+	machines := map[string]*bootclient.Machine{}
+	for name, req := range map[string]api.CreateMachineRequest{
 		"a": inProd, "b": inProd, "c": inProd, "revoked": inProd, "deleted": inProd, "loner": {},
 		"held": {Options: api.Options{Cluster: "prod", Approve: true}}, "other": {Options: api.Options{Cluster: "prod-2"}},
 	} {
@@ -54,7 +70,7 @@ func TestOnlyRegisteredMachinesReadTheDirectoryOrStandInIt(t *testing.T) {
 		w.Boot(machines[name])
 	}
 	w.Create("pending", inProd)
-	Must(w.Admin.DeleteMachine(t.Context(), "deleted", api.DeleteMachine{}))(t)
+	Must(w.Admin.DeleteMachine(t.Context(), "deleted", api.DeleteMachineRequest{}))(t)
 	w.Once("group", "", func(do func() error) error { // an index that lags
 		defer func() { Must(w.Admin.RevokeMachine(t.Context(), "revoked"))(t) }()
 		return do()
@@ -69,42 +85,44 @@ func TestOnlyRegisteredMachinesReadTheDirectoryOrStandInIt(t *testing.T) {
 	if got := Must(members(machines["b"], "b"))(t); !slices.Equal(got, []string{"b"}) {
 		t.Errorf("b sees %v", got)
 	}
-	Refused(t, Err(members(machines["revoked"], "revoked")), 410, refusal.Revoked)
-	Refused(t, Err(members(machines["deleted"], "deleted")), 401, refusal.Unauthorized)
-	Refused(t, Err(members(machines["held"], "held")), 403, refusal.Forbidden, "approve")
-	Refused(t, Err(members(machines["loner"], "loner")), 404, refusal.NotFound, "--cluster")
-	Refused(t, Err(members(machines["other"], "a")), 401, refusal.Unauthorized)
-	Refused(t, report(machines["b"], "a", machine.Report{}), 401, refusal.Unauthorized)
-	Refused(t, report(machines["b"], "pending", machine.Report{}), 401, refusal.Unauthorized)
+	Refused(t, Err(members(machines["revoked"], "revoked")), 410, api.ReasonRevoked)
+	Refused(t, Err(members(machines["deleted"], "deleted")), 401, api.ReasonUnauthorized)
+	Refused(t, Err(members(machines["held"], "held")), 403, api.ReasonForbidden, "approve")
+	Refused(t, Err(members(machines["loner"], "loner")), 404, api.ReasonNotFound, "`cluster`")
+	Refused(t, Err(members(machines["other"], "a")), 401, api.ReasonUnauthorized)
+	Refused(t, report(machines["b"], "a", api.StatusRequest{}), 401, api.ReasonUnauthorized)
+	Refused(t, report(machines["b"], "pending", api.StatusRequest{}), 401, api.ReasonUnauthorized)
 }
 
 func TestEveryReportedFieldIsValidatedAndBounded(t *testing.T) {
 	w := New(t)
 	m := w.Create("a", inProd)
 	Check(t, m.Fetch(t.Context()))
-	odd := &machine.Status{Hostname: "a\nb", OS: "Debian", Addresses: []string{"::ffff:10.0.0.1", "nonsense"}}
-	Check(t, m.Call(t.Context(), "POST", "/v1/checkin", "", api.Checkin{Secret: m.Secret(), Key: m.Key, Status: odd}, &api.CheckedIn{}))
+	odd := &api.Status{Hostname: "a\nb", OS: "Debian", Addresses: []string{"::ffff:10.0.0.1", "nonsense"}}
+	Must(w.Admin.CheckIn(t.Context(), api.CheckinRequest{Secret: m.Secret(), Key: m.Key, Status: odd}))(t)
 
 	for _, bad := range []string{"a\nb", "a\rb", "\x1b[2J", "\u009b2J", "a\u202eb", "a\x00", strings.Repeat("a", 1501)} {
-		for _, status := range []machine.Status{
+		for _, status := range []api.Status{
 			{Hostname: bad}, {OS: bad}, {Failed: bad}, {SSHHostKey: hostKey + bad}, {Addresses: []string{"10.0.0.1" + bad}}, {Addresses: []string{"fe80::1%" + bad}},
 		} {
-			Refused(t, report(m, "a", machine.Report{Status: status}), 400, refusal.InvalidRequest)
+			Refused(t, report(m, "a", api.StatusRequest{Status: status}), 400, api.ReasonInvalidRequest)
 		}
 	}
-	for _, r := range []machine.Report{
-		{Status: machine.Status{Hostname: `a"b`}}, {Status: machine.Status{SSHHostKey: hostKey + " comment"}},
-		{Status: machine.Status{SSHHostKey: hostKey[:20] + "\n" + hostKey[20:]}}, {Status: machine.Status{Addresses: slices.Repeat([]string{"::1"}, 17)}},
+	for _, r := range []api.StatusRequest{
+		{Status: api.Status{Hostname: `a"b`}}, {Status: api.Status{SSHHostKey: hostKey + " comment"}},
+		{Status: api.Status{SSHHostKey: hostKey[:20] + "\n" + hostKey[20:]}}, {Status: api.Status{Addresses: slices.Repeat([]string{"::1"}, 17)}},
+		{Status: api.Status{SSHHostKey: hostKey[:len(hostKey)-4]}}, // its type is right, and its key is cut short
+		{Status: api.Status{SSHHostKey: "no-pty " + hostKey}},
 		{Scrubbed: map[string]string{"filesystem": "done"}},
 	} {
-		Refused(t, report(m, "a", r), 400, refusal.InvalidRequest)
+		Refused(t, report(m, "a", r), 400, api.ReasonInvalidRequest)
 	}
 	if got := w.Show("a").Reported; got.Hostname != "" || got.OS != "Debian" || !slices.Equal(got.Addresses, []string{"10.0.0.1"}) {
 		t.Errorf("the check-in left %+v", got)
 	}
 
 	w.Advance(time.Hour)
-	Check(t, report(m, "a", machine.Report{Status: machine.Status{Hostname: "b", SSHHostKey: hostKey}}))
+	Check(t, report(m, "a", api.StatusRequest{Status: api.Status{Hostname: "b", SSHHostKey: hostKey}}))
 	if got := Must(w.Admin.Directory(t.Context(), "prod"))(t).Members[0]; got.Name != "a" || got.PublicKey != hostKey || !got.LastSeenAt.Equal(w.Now()) {
 		t.Errorf("got %+v", got)
 	}
@@ -112,22 +130,22 @@ func TestEveryReportedFieldIsValidatedAndBounded(t *testing.T) {
 
 func TestReportsCauseABoundedNumberOfWrites(t *testing.T) {
 	w := New(t)
-	m := w.Create("a", api.CreateMachine{Options: api.Options{Scrub: []string{"filesystem"}}})
+	m := w.Create("a", api.CreateMachineRequest{Options: api.Options{Scrub: []string{"filesystem"}}})
 	w.Boot(m)
 	var err error
 	calls := w.Calls(func() {
 		for i := range 100 {
 			scrubbed := map[string]string{"filesystem": []string{"failed", "done"}[i%2]}
-			err = report(m, "a", machine.Report{Status: machine.Status{Failed: fmt.Sprint(i / 2)}, Scrubbed: scrubbed})
+			err = report(m, "a", api.StatusRequest{Status: api.Status{Failed: fmt.Sprint(i / 2)}, Scrubbed: scrubbed})
 		}
 	})
-	Refused(t, err, 503, refusal.OverLimit)
+	Refused(t, err, 503, api.ReasonOverLimit)
 	if writes := len(calls) - 100; writes != 21 {
 		t.Errorf("%d writes", writes)
 	}
 	w.Advance(time.Minute)
-	Check(t, report(m, "a", machine.Report{}))
-	w.Expect("a", machine.Registered, "created fetched checked-in purged scrubbed scrubbed")
+	Check(t, report(m, "a", api.StatusRequest{}))
+	w.Expect("a", api.StateRegistered, "created fetched checked-in purged scrubbed scrubbed")
 	if copies := fmt.Sprint(Must(w.Admin.Receipt(t.Context(), "a"))(t).Copies); strings.Contains(copies, "ignition.json") {
 		t.Errorf("after a scrub the receipt lists %s", copies)
 	}
@@ -146,7 +164,7 @@ func TestAttestationKeyIsBoundByTheSecret(t *testing.T) {
 	Check(t, a.Fetch(t.Context()))
 	w.Boot(b)
 	bind := func(secret string, public []byte) error {
-		return a.Call(t.Context(), "PUT", "/v1/attestation-key", "", api.BindKey{Secret: secret, Public: public}, &machine.AttestationKey{})
+		return Err(w.Admin.BindAttestationKey(t.Context(), api.AttestationKeyRequest{Secret: secret, Public: public}))
 	}
 	first, second := tpmKey(t, tpm2.FlagSignerDefault), tpmKey(t, tpm2.FlagSignerDefault)
 	offCurve := slices.Concat(first[:len(first)-1], []byte{^first[len(first)-1]})
@@ -154,14 +172,14 @@ func TestAttestationKeyIsBoundByTheSecret(t *testing.T) {
 		nil, first[:40], offCurve, make([]byte, 2000),
 		tpmKey(t, tpm2.FlagSignerDefault&^tpm2.FlagRestricted), tpmKey(t, tpm2.FlagSignerDefault|tpm2.FlagDecrypt), tpmKey(t, tpm2.FlagStorageDefault),
 	} {
-		Refused(t, bind(a.Secret(), bad), 400, refusal.InvalidRequest)
+		Refused(t, bind(a.Secret(), bad), 400, api.ReasonInvalidRequest)
 	}
-	Refused(t, bind(a.Pointer.Token, first), 401, refusal.Unauthorized)
+	Refused(t, bind(a.Pointer.Token, first), 401, api.ReasonUnauthorized)
 	Check(t, bind(a.Secret(), first))
 	Check(t, bind(a.Secret(), append([]byte{0, byte(len(first))}, first...)))
-	Refused(t, bind(a.Secret(), second), 409, refusal.Conflict)
+	Refused(t, bind(a.Secret(), second), 409, api.ReasonConflict)
 	Check(t, bind(b.Secret(), second))
-	key := w.Expect("a", machine.Booting, "created fetched attestation-key conflict").AttestationKey
+	key := w.Expect("a", api.StateBooting, "created fetched attestation-key conflict").AttestationKey
 	if !slices.Equal(key.Public, first) || !strings.Contains(key.PEM, "PUBLIC KEY") || w.Show("b").AttestationKey.Fingerprint == key.Fingerprint {
 		t.Errorf("got %+v", key)
 	}

@@ -11,14 +11,13 @@ import (
 
 	"kindling/api"
 	"kindling/internal/machine"
-	"kindling/internal/refusal"
 	"kindling/internal/store"
 	. "kindling/internal/testkit"
 )
 
 func unavailable(t *testing.T, err error) {
 	t.Helper()
-	Refused(t, err, 503, refusal.Unavailable)
+	Refused(t, err, 503, api.ReasonUnavailable)
 }
 
 // Each call of each step is failed both ways, and the step is then repeated as a client would.
@@ -40,7 +39,7 @@ func TestEveryCallFailedAndLost(t *testing.T) {
 						}
 						Check(t, do())
 					}
-					var created api.CreatedMachine
+					var created api.CreateMachineResponse
 					try("create", func() (err error) {
 						created, err = w.Admin.CreateMachine(t.Context(), "a", plain)
 						return err
@@ -48,7 +47,7 @@ func TestEveryCallFailedAndLost(t *testing.T) {
 					m := w.Machine(created.Pointer)
 					try("fetch", func() error { return m.Fetch(t.Context()) })
 					try("checkin", func() error { return Err(m.CheckIn(t.Context())) })
-					w.Expect("a", machine.Registered, "created fetched checked-in purged")
+					w.Expect("a", api.StateRegistered, "created fetched checked-in purged")
 				})
 			}
 		}
@@ -76,21 +75,21 @@ func TestDeleteDeniedForOneOfTwo(t *testing.T) {
 	for _, name := range []string{"denied", "fine"} {
 		m := w.Create(name, plain)
 		w.Boot(m)
-		Refused(t, m.Fetch(t.Context()), 410, refusal.Spent)
+		Refused(t, m.Fetch(t.Context()), 410, api.ReasonSpent)
 	}
-	w.Create("idle", api.CreateMachine{TTL: api.Duration(time.Second)})
+	w.Create("idle", api.CreateMachineRequest{TTL: api.Duration(time.Second)})
 	w.Advance(time.Minute)
 	if overdue := w.Sweep(); overdue != 1 {
 		t.Errorf("%d overdue", overdue)
 	}
 	Contains(t, w.Output(), `"OverduePurges":1`)
-	w.Expect("denied", machine.Registered, "created fetched checked-in replay-refused")
-	w.Expect("fine", machine.Registered, "created fetched checked-in purged replay-refused")
-	w.Expect("idle", machine.Expired, "created expired purged")
+	w.Expect("denied", api.StateRegistered, "created fetched checked-in replay-refused")
+	w.Expect("fine", api.StateRegistered, "created fetched checked-in purged replay-refused")
+	w.Expect("idle", api.StateExpired, "created expired purged")
 
 	w.Heal()
 	w.Sweep()
-	w.Expect("denied", machine.Registered, "created fetched checked-in replay-refused purged")
+	w.Expect("denied", api.StateRegistered, "created fetched checked-in replay-refused purged")
 	if calls := w.Calls(func() { w.Sweep() }); slices.Contains(calls, "delete") || slices.Contains(calls, "write") {
 		t.Errorf("with nothing due a sweep calls %v", calls)
 	}
@@ -116,20 +115,20 @@ func TestRule1ARepeatAfterAnUpgradeKeepsTheBundle(t *testing.T) {
 		t.Error("the repeat wrote a bundle that the pointer does not pin")
 	}
 	Check(t, w.Folder.Objects.Delete(t.Context(), w.Objects("machines/")[0]))
-	Refused(t, Err(w.Admin.CreateMachine(t.Context(), "a", plain)), 409, refusal.Exists, "--replace")
+	Refused(t, Err(w.Admin.CreateMachine(t.Context(), "a", plain)), 409, api.ReasonExists, "`replace`")
 }
 
 func TestRule2AnAttemptThatWasStoredAndDeletedStaysDead(t *testing.T) {
 	w := New(t)
-	var ghost api.CreatedMachine
+	var ghost api.CreateMachineResponse
 	w.Once("write", "", func(do func() error) error {
 		Check(t, do())
 		ghost = Must(w.Admin.CreateMachine(t.Context(), "a", plain))(t)
-		Must(w.Admin.DeleteMachine(t.Context(), "a", api.DeleteMachine{}))(t)
+		Must(w.Admin.DeleteMachine(t.Context(), "a", api.DeleteMachineRequest{}))(t)
 		return store.ErrConflict // as the SDK's second copy of the write is told
 	})
 	m := w.Create("a", plain)
-	Refused(t, w.Machine(ghost.Pointer).Fetch(t.Context()), 410, refusal.Deleted)
+	Refused(t, w.Machine(ghost.Pointer).Fetch(t.Context()), 410, api.ReasonDeleted)
 	w.Boot(m)
 }
 
@@ -137,20 +136,20 @@ func TestRule3ASlowWriterCannotOverwriteASuccessor(t *testing.T) {
 	w := New(t)
 	m := w.Create("a", plain)
 	w.Before("write", "", func() {
-		Must(w.Admin.DeleteMachine(t.Context(), "a", api.DeleteMachine{}))(t)
+		Must(w.Admin.DeleteMachine(t.Context(), "a", api.DeleteMachineRequest{}))(t)
 		w.Create("a", plain)
 	})
-	Refused(t, m.Fetch(t.Context()), 410, refusal.Deleted)
-	w.Expect("a", machine.Pending, "created")
+	Refused(t, m.Fetch(t.Context()), 410, api.ReasonDeleted)
+	w.Expect("a", api.StatePending, "created")
 }
 
 func TestRule4NoRecordGoesBeforeItsBundle(t *testing.T) {
 	w := New(t)
 	w.Create("a", plain)
 	w.Fail("delete", "")
-	unavailable(t, Err(w.Admin.DeleteMachine(t.Context(), "a", api.DeleteMachine{})))
-	unavailable(t, Err(w.Admin.CreateMachine(t.Context(), "a", api.CreateMachine{Config: plain.Config, Replace: true})))
-	w.Expect("a", machine.Revoked, "created revoked")
+	unavailable(t, Err(w.Admin.DeleteMachine(t.Context(), "a", api.DeleteMachineRequest{})))
+	unavailable(t, Err(w.Admin.CreateMachine(t.Context(), "a", api.CreateMachineRequest{Config: plain.Config, Replace: true})))
+	w.Expect("a", api.StateRevoked, "created revoked")
 }
 
 func TestRule5TheSweepLosesToAFetchThatWasInTime(t *testing.T) {
@@ -163,12 +162,12 @@ func TestRule5TheSweepLosesToAFetchThatWasInTime(t *testing.T) {
 		w.Advance(time.Second)
 	})
 	w.Sweep()
-	w.Expect("a", machine.Booting, "created fetched")
+	w.Expect("a", api.StateBooting, "created fetched")
 }
 
 func TestRule6AWriteThatLandsAfterThePurge(t *testing.T) {
 	w := New(t)
-	event := func(key string) bool { return Must(w.Service().ObjectCreated(t.Context(), key))(t) }
+	event := func(key string) bool { return Must(w.Service().Purger.DeleteIfUnwanted(t.Context(), key))(t) }
 	w.Before("put", "", func() { Must(w.Admin.RevokeMachine(t.Context(), "a"))(t) })
 	w.Create("a", plain)
 	late := w.Objects("machines/")[0]
@@ -177,9 +176,9 @@ func TestRule6AWriteThatLandsAfterThePurge(t *testing.T) {
 			t.Error("the event spared the object")
 		}
 	}
-	w.Expect("a", machine.Revoked, "created revoked purged")
+	w.Expect("a", api.StateRevoked, "created revoked purged")
 
-	m := w.Create("a", api.CreateMachine{Replace: true})
+	m := w.Create("a", api.CreateMachineRequest{Replace: true})
 	if !event(late) || event(w.Objects("machines/")[0]) || event("machines/not-ours.txt") || !event("machines/gone/"+strings.Repeat("0", 32)) {
 		t.Error("an event judged wrongly")
 	}

@@ -9,19 +9,18 @@ import (
 
 	"kindling/api"
 	"kindling/client"
+	"kindling/internal/bootclient"
 	"kindling/internal/fleet"
 	"kindling/internal/machine"
-	"kindling/internal/provisioner"
-	"kindling/internal/refusal"
 	. "kindling/internal/testkit"
 )
 
-func edition(n int) api.ApplyFleet {
-	return api.ApplyFleet{Config: fmt.Appendf(nil, "%s# edition %d\n", CloudInit, n)}
+func edition(n int) api.ApplyFleetRequest {
+	return api.ApplyFleetRequest{Config: fmt.Appendf(nil, "%s# edition %d\n", CloudInit, n)}
 }
 
 // ticketed is a machine between its hops.
-func ticketed(w *World, pointer, hwid string) *client.Machine {
+func ticketed(w *World, pointer, hwid string) *bootclient.Machine {
 	w.T.Helper()
 	m := w.Machine(pointer)
 	m.HWID = hwid
@@ -35,22 +34,22 @@ func activity(w *World) api.Activity { return *Must(w.Admin.Fleet(w.T.Context(),
 
 func TestEachMachineOfAFleetGetsItsOwnRecordAndConfig(t *testing.T) {
 	for format, template := range map[string]string{
-		provisioner.Ignition:  strings.Replace(Ignition, "data:,", "data:,@@machine.id@@,@@machine.name@@,@@kindling.endpoint@@,@@checkin.secret@@,", 1),
-		provisioner.CloudInit: CloudInit + "hostname: @@machine.name@@\nx: '@@machine.id@@ @@kindling.endpoint@@ @@checkin.secret@@'\n",
+		api.FormatIgnition:  strings.Replace(Ignition, "data:,", "data:,@@machine.id@@,@@machine.name@@,@@kindling.endpoint@@,@@checkin.secret@@,", 1),
+		api.FormatCloudInit: CloudInit + "hostname: @@machine.name@@\nx: '@@machine.id@@ @@kindling.endpoint@@ @@checkin.secret@@'\n",
 	} {
 		w := New(t)
-		pointer := w.Apply("f", api.ApplyFleet{Config: []byte(template), FleetOptions: api.FleetOptions{Template: true}}).Pointer
+		pointer := w.Apply("f", api.ApplyFleetRequest{Config: []byte(template), FleetOptions: api.FleetOptions{Template: true}}).Pointer
 		for range 3 {
 			m := w.Machine(pointer)
 			answer := w.Boot(m)
-			Contains(t, string(m.Contents.Config), answer.ID, answer.Name, w.Admin.Endpoint, m.Secret())
-			record := w.Expect(answer.Name, machine.Registered, "created fetched checked-in purged")
+			Contains(t, string(m.Contents.Config), answer.ID, answer.Name, w.Admin.Endpoint(), m.Secret())
+			record := w.Expect(answer.Name, api.StateRegistered, "created fetched checked-in purged")
 			if record.Fleet != "f" || record.Revision != 1 || record.Generation != 1 || record.Format != format {
 				t.Errorf("got %+v", record)
 			}
-			Refused(t, m.Fetch(t.Context()), 410, refusal.Spent)
+			Refused(t, m.Fetch(t.Context()), 410, api.ReasonSpent)
 		}
-		if got := activity(w); got.Machines[machine.Registered] != 3 || got.LimitUsed != 3 || got.Refusals[0].Count != 3 {
+		if got := activity(w); got.Machines[api.StateRegistered] != 3 || got.LimitUsed != 3 || got.Refusals[0].Count != 3 {
 			t.Errorf("got %+v", got)
 		}
 	}
@@ -79,7 +78,7 @@ func TestEveryCallOfTheSecondHopFailedAndLost(t *testing.T) {
 			unavailable(t, m.Fetch(t.Context()))
 			w.Heal()
 			w.Boot(m)
-			if got := activity(w); len(got.Machines) != 1 || got.Machines[machine.Registered] != 1 || len(w.Objects("machines/")) > 0 {
+			if got := activity(w); len(got.Machines) != 1 || got.Machines[api.StateRegistered] != 1 || len(w.Objects("machines/")) > 0 {
 				t.Errorf("after %s: %+v", op, got)
 			}
 		}
@@ -88,12 +87,12 @@ func TestEveryCallOfTheSecondHopFailedAndLost(t *testing.T) {
 
 func TestApplyIsIdempotentAndKeepsThePointer(t *testing.T) {
 	w := New(t)
-	first := w.Apply("f", api.ApplyFleet{})
-	if calls := w.Calls(func() { w.Apply("f", api.ApplyFleet{}) }); slices.Contains(calls, "write") {
+	first := w.Apply("f", api.ApplyFleetRequest{})
+	if calls := w.Calls(func() { w.Apply("f", api.ApplyFleetRequest{}) }); slices.Contains(calls, "write") {
 		t.Errorf("the same apply calls %v", calls)
 	}
 	Must(w.Admin.RotateKey(t.Context()))(t)
-	for i, req := range []api.ApplyFleet{
+	for i, req := range []api.ApplyFleetRequest{
 		{Limit: 5},
 		{Config: []byte(strings.Replace(Ignition, "3.3.0", "3.0.0", 1))},
 		{FleetOptions: api.FleetOptions{Options: api.Options{Approve: true}}},
@@ -103,15 +102,15 @@ func TestApplyIsIdempotentAndKeepsThePointer(t *testing.T) {
 			t.Errorf("apply %d gave revision %d and %s", i, got.Revision, got.Pointer)
 		}
 	}
-	Refused(t, Err(w.Admin.ApplyFleet(t.Context(), "f", edition(1))), 409, refusal.Exists, "another name")
+	Refused(t, Err(w.Admin.ApplyFleet(t.Context(), "f", edition(1))), 409, api.ReasonExists, "another name")
 }
 
 func TestApplyWarnsOfAPointerNewerThanItsConfig(t *testing.T) {
 	w := New(t)
-	older := api.ApplyFleet{Config: []byte(strings.Replace(Ignition, "3.3.0", "3.0.0", 1))}
-	w.Apply("f", api.ApplyFleet{})
+	older := api.ApplyFleetRequest{Config: []byte(strings.Replace(Ignition, "3.3.0", "3.0.0", 1))}
+	w.Apply("f", api.ApplyFleetRequest{})
 	Contains(t, strings.Join(w.Apply("f", older).Warnings, ""), "3.1.0", "fleet rotate f")
-	Must(w.Admin.RotateFleet(t.Context(), "f", 0))(t)
+	Must(w.Admin.RotateFleet(t.Context(), "f", withGrace(0)))(t)
 	if got := w.Apply("f", older); len(got.Warnings) > 0 || !strings.Contains(got.Pointer, `"3.0.0"`) {
 		t.Errorf("after the rotation: %q", got.Warnings)
 	}
@@ -119,29 +118,29 @@ func TestApplyWarnsOfAPointerNewerThanItsConfig(t *testing.T) {
 
 func TestApplyRefusals(t *testing.T) {
 	w := New(t)
-	template := func(config string) api.ApplyFleet {
-		return api.ApplyFleet{Config: []byte(config), FleetOptions: api.FleetOptions{Template: true}}
+	template := func(config string) api.ApplyFleetRequest {
+		return api.ApplyFleetRequest{Config: []byte(config), FleetOptions: api.FleetOptions{Template: true}}
 	}
-	options := func(o api.Options) api.ApplyFleet {
-		return api.ApplyFleet{Config: plain.Config, FleetOptions: api.FleetOptions{Options: o}}
+	options := func(o api.Options) api.ApplyFleetRequest {
+		return api.ApplyFleetRequest{Config: plain.Config, FleetOptions: api.FleetOptions{Options: o}}
 	}
-	for want, req := range map[string]api.ApplyFleet{
+	for want, req := range map[string]api.ApplyFleetRequest{
 		"no placeholder stands literally": template(strings.Replace(Ignition, "data:,", "data:,%40%40machine.id%40%40", 1)),
 		"line 6 has a placeholder":        template(CloudInit + "a: '@@machine.id@@'\nb: '@@" + Marker + "@@'\n"),
 		"1000 placeholders":               template(CloudInit + strings.Repeat("# @@machine.id@@\n", 1001)),
 		"would need mending":              template("\n#!/bin/sh\necho @@machine.id@@\n"),
 		"YAML is not valid":               template(CloudInit + "a: [@@machine.id@@\n"),
-		"--limit must":                    {Config: plain.Config, Limit: -1},
-		"raw machines":                    options(api.Options{Format: provisioner.Raw}),
-		"cannot hold a password":          options(api.Options{Network: provisioner.Network{Proxy: "http://me:" + Marker + "@proxy"}}),
+		"`limit` must":                    {Config: plain.Config, Limit: -1},
+		"raw machines":                    options(api.Options{Format: api.FormatRaw}),
+		"cannot hold a password":          options(api.Options{Proxy: "http://me:" + Marker + "@proxy"}),
 	} {
-		if _, err := w.Admin.ApplyFleet(t.Context(), "f", req); client.Transient(err) || !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := w.Admin.ApplyFleet(t.Context(), "f", req); client.IsTransient(err) || !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
-	Refused(t, Err(w.Admin.ApplyFleet(t.Context(), strings.Repeat("f", 47), edition(1))), 400, refusal.InvalidRequest, "46")
-	Refused(t, Err(w.Admin.Fleet(t.Context(), "f")), 404, refusal.NotFound)
-	Contains(t, strings.Join(w.Apply("f", api.ApplyFleet{Config: []byte(CloudInit + "# @@machine.id@@")}).Warnings, ""), "--template")
+	Refused(t, Err(w.Admin.ApplyFleet(t.Context(), strings.Repeat("f", 47), edition(1))), 400, api.ReasonInvalidRequest, "46")
+	Refused(t, Err(w.Admin.Fleet(t.Context(), "f")), 404, api.ReasonNotFound)
+	Contains(t, strings.Join(w.Apply("f", api.ApplyFleetRequest{Config: []byte(CloudInit + "# @@machine.id@@")}).Warnings, ""), "`template`")
 }
 
 func TestChangesInTheMiddleOfABootBreakNone(t *testing.T) {
@@ -150,7 +149,7 @@ func TestChangesInTheMiddleOfABootBreakNone(t *testing.T) {
 		"signing key": func(w *World) { Must(w.Admin.RotateKey(w.T.Context()))(w.T) },
 		"pointer": func(w *World) {
 			Must(w.Admin.RotateKey(w.T.Context()))(w.T)
-			Must(w.Admin.RotateFleet(w.T.Context(), "f", api.Duration(time.Second)))(w.T)
+			Must(w.Admin.RotateFleet(w.T.Context(), "f", withGrace(time.Second)))(w.T)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -166,7 +165,7 @@ func TestChangesInTheMiddleOfABootBreakNone(t *testing.T) {
 			Must(redirected.Download(t.Context()))(t)
 			w.Advance(machine.DefaultWindow - time.Second)
 			w.Sweep()
-			for m, revision := range map[*client.Machine]int{betweenHops: 2, redirected: 1, unstored: 1} {
+			for m, revision := range map[*bootclient.Machine]int{betweenHops: 2, redirected: 1, unstored: 1} {
 				if name != "config" {
 					revision = 1
 				}
@@ -186,16 +185,16 @@ func TestAnApplyThatDiesLeavesNoConfig(t *testing.T) {
 	w := New(t)
 	w.Lose("put", "")
 	unavailable(t, Err(w.Admin.ApplyFleet(t.Context(), "f", edition(1))))
-	Refused(t, Err(w.Admin.FleetPointer(t.Context(), "f")), 409, refusal.WrongState, "apply it again")
+	Refused(t, Err(w.Admin.FleetPointer(t.Context(), "f")), 409, api.ReasonWrongState, "apply it again")
 	revision := w.Objects("fleets/")[0]
-	if Must(w.Service().ObjectCreated(t.Context(), revision))(t) {
+	if Must(w.Service().Purger.DeleteIfUnwanted(t.Context(), revision))(t) {
 		t.Error("the event took a revision that its apply may still promote")
 	}
 	w.Advance(time.Hour)
-	if w.Sweep(); len(w.Objects("")) > 0 || !Must(w.Service().ObjectCreated(t.Context(), revision))(t) {
+	if w.Sweep(); len(w.Objects("")) > 0 || !Must(w.Service().Purger.DeleteIfUnwanted(t.Context(), revision))(t) {
 		t.Errorf("left: %v", w.Objects(""))
 	}
-	w.Boot(w.Machine(w.Apply("f", api.ApplyFleet{}).Pointer))
+	w.Boot(w.Machine(w.Apply("f", api.ApplyFleetRequest{}).Pointer))
 }
 
 func TestRotate(t *testing.T) {
@@ -204,24 +203,24 @@ func TestRotate(t *testing.T) {
 	Must(w.Admin.RotateKey(t.Context()))(t)
 	w.Advance(time.Minute)
 	retire := func() error { return Err(w.Admin.RetireKey(t.Context(), old.Fleet.Generations[0].KeyID)) }
-	Refused(t, retire(), 409, refusal.InUse, "fleet f")
+	Refused(t, retire(), 409, api.ReasonInUse, "fleet f")
 
-	next := Must(w.Admin.RotateFleet(t.Context(), "f", api.Duration(time.Hour)))(t)
+	next := Must(w.Admin.RotateFleet(t.Context(), "f", withGrace(time.Hour)))(t)
 	if a, b := w.Show(w.Boot(w.Machine(old.Pointer)).Name), w.Show(w.Boot(w.Machine(next.Pointer)).Name); a.Generation != 1 || b.Generation != 2 {
 		t.Errorf("generations %d and %d", a.Generation, b.Generation)
 	}
 	w.Advance(time.Hour)
-	Refused(t, w.Machine(old.Pointer).Fetch(t.Context()), 410, refusal.Rotated)
-	Refused(t, retire(), 409, refusal.InUse)
+	Refused(t, w.Machine(old.Pointer).Fetch(t.Context()), 410, api.ReasonRotated)
+	Refused(t, retire(), 409, api.ReasonInUse)
 	w.Advance(fleet.TicketLife + 5*time.Second)
 	Check(t, retire())
 
 	unused, used := ticketed(w, next.Pointer, ""), w.Machine(next.Pointer)
 	Check(t, used.Fetch(t.Context()))
-	Must(w.Admin.RotateFleet(t.Context(), "f", api.Duration(time.Hour)))(t)
-	last := Must(w.Admin.RotateFleet(t.Context(), "f", 0))(t)
-	for _, m := range []*client.Machine{unused, used, w.Machine(next.Pointer)} {
-		Refused(t, m.Fetch(t.Context()), 410, refusal.Rotated)
+	Must(w.Admin.RotateFleet(t.Context(), "f", withGrace(time.Hour)))(t)
+	last := Must(w.Admin.RotateFleet(t.Context(), "f", withGrace(0)))(t)
+	for _, m := range []*bootclient.Machine{unused, used, w.Machine(next.Pointer)} {
+		Refused(t, m.Fetch(t.Context()), 410, api.ReasonRotated)
 	}
 	w.Boot(w.Machine(last.Pointer))
 }
@@ -232,15 +231,15 @@ func TestTicketsOfDeletedMachines(t *testing.T) {
 	for _, hwid := range []string{"", "4C4C4544-0042"} {
 		m, spare := ticketed(w, pointer, hwid), ticketed(w, pointer, hwid)
 		name := w.Boot(m).Name
-		Must(w.Admin.DeleteMachine(t.Context(), name, api.DeleteMachine{}))(t)
-		Refused(t, m.Fetch(t.Context()), 410, refusal.Deleted)
+		Must(w.Admin.DeleteMachine(t.Context(), name, api.DeleteMachineRequest{}))(t)
+		Refused(t, m.Fetch(t.Context()), 410, api.ReasonDeleted)
 		if hwid == "" {
 			continue
 		}
 		w.Advance(time.Millisecond)
 		again := ticketed(w, pointer, strings.ToLower(hwid))
 		Check(t, again.Fetch(t.Context()))
-		Refused(t, spare.Fetch(t.Context()), 410, refusal.Deleted)
+		Refused(t, spare.Fetch(t.Context()), 410, api.ReasonDeleted)
 		if got := w.Boot(again).Name; got != name {
 			t.Errorf("%s came back as %s", name, got)
 		}
@@ -249,36 +248,36 @@ func TestTicketsOfDeletedMachines(t *testing.T) {
 
 func TestRebootsInsideIgnition(t *testing.T) {
 	w := New(t)
-	pointer := w.Apply("f", api.ApplyFleet{}).Pointer
+	pointer := w.Apply("f", api.ApplyFleetRequest{}).Pointer
 	for _, hwid := range []string{"", "00000000-0000-0000-0000-000000000000", "uuid"} {
 		Check(t, ticketed(w, pointer, hwid).Fetch(t.Context()))
 		w.Advance(time.Second)
 		w.Boot(ticketed(w, pointer, hwid))
 	}
-	Refused(t, ticketed(w, pointer, "uuid").Fetch(t.Context()), 410, refusal.Spent, "machine delete")
+	Refused(t, ticketed(w, pointer, "uuid").Fetch(t.Context()), 410, api.ReasonSpent, "machine delete")
 	unexpanded := w.Machine(pointer)
 	unexpanded.HWID = "${uuid}"
-	Refused(t, unexpanded.Fetch(t.Context()), 400, refusal.InvalidRequest, "expands")
+	Refused(t, unexpanded.Fetch(t.Context()), 400, api.ReasonInvalidRequest, "expands")
 
 	idle := ticketed(w, pointer, "")
 	w.Advance(fleet.TicketLife)
-	Refused(t, idle.Fetch(t.Context()), 410, refusal.Expired)
-	if got := activity(w).Machines; got[machine.Registered] != 3 || got[machine.Expired] != 2 {
+	Refused(t, idle.Fetch(t.Context()), 410, api.ReasonExpired)
+	if got := activity(w).Machines; got[api.StateRegistered] != 3 || got[api.StateExpired] != 2 {
 		t.Errorf("got %v", got)
 	}
 }
 
 func TestMachinesOverTheLimitWaitTheirTurn(t *testing.T) {
 	w := New(t)
-	pointer := w.Apply("f", api.ApplyFleet{Limit: 1}).Pointer
-	var waiting []*client.Machine
+	pointer := w.Apply("f", api.ApplyFleetRequest{Limit: 1}).Pointer
+	var waiting []*bootclient.Machine
 	for range 4 {
 		waiting = append(waiting, ticketed(w, pointer, ""))
 	}
 	for i, m := range waiting {
 		w.Boot(m)
 		for _, later := range waiting[i+1:] {
-			Refused(t, later.Fetch(t.Context()), 503, refusal.OverLimit, "--limit")
+			Refused(t, later.Fetch(t.Context()), 503, api.ReasonOverLimit, "`limit`")
 		}
 		w.Advance(time.Hour)
 	}
@@ -286,16 +285,16 @@ func TestMachinesOverTheLimitWaitTheirTurn(t *testing.T) {
 
 func TestAFloodOfRefusalsMakesFewWrites(t *testing.T) {
 	w := New(t)
-	pointer := w.Apply("f", api.ApplyFleet{Limit: 1}).Pointer
+	pointer := w.Apply("f", api.ApplyFleetRequest{Limit: 1}).Pointer
 	w.Boot(w.Machine(pointer))
 	m := w.Machine(pointer)
 	calls := w.Calls(func() {
 		for range 300 {
-			Refused(t, m.Fetch(t.Context()), 503, refusal.OverLimit)
+			Refused(t, m.Fetch(t.Context()), 503, api.ReasonOverLimit)
 		}
 	})
 	writes := slices.DeleteFunc(calls, func(op string) bool { return op == "get" })
-	if got := activity(w).Refusals; len(writes) != 100 || len(got) != 1 || got[0].Reason != refusal.OverLimit || !got[0].Capped {
+	if got := activity(w).Refusals; len(writes) != 100 || len(got) != 1 || got[0].Reason != api.ReasonOverLimit || !got[0].Capped {
 		t.Errorf("%d writes, and %+v", len(writes), got)
 	}
 	if w.Advance(25 * time.Hour); len(activity(w).Refusals) > 0 {
@@ -313,36 +312,36 @@ func TestRevokeAndDeleteAFleet(t *testing.T) {
 
 	w.Fail("delete", "fleets/")
 	unavailable(t, Err(w.Admin.DeleteFleet(t.Context(), "f")))
-	Refused(t, w.Machine(pointer).Fetch(t.Context()), 410, refusal.Revoked)
-	Refused(t, Err(booting.CheckIn(t.Context())), 410, refusal.Revoked)
-	Refused(t, Err(w.Admin.ApplyFleet(t.Context(), "f", edition(3))), 409, refusal.WrongState, "delete it")
+	Refused(t, w.Machine(pointer).Fetch(t.Context()), 410, api.ReasonRevoked)
+	Refused(t, Err(booting.CheckIn(t.Context())), 410, api.ReasonRevoked)
+	Refused(t, Err(w.Admin.ApplyFleet(t.Context(), "f", edition(3))), 409, api.ReasonWrongState, "delete it")
 	if w.Sweep() != 1 {
 		t.Error("the config that could not be deleted is not overdue")
 	}
 	w.Heal()
 	w.Boot(neighbour)
-	if w.Sweep(); len(w.Objects("")) != 1 || w.Show(joined.Name).State != machine.Registered {
+	if w.Sweep(); len(w.Objects("")) != 1 || w.Show(joined.Name).State != api.StateRegistered {
 		t.Errorf("left: %v", w.Objects(""))
 	}
 
 	Must(w.Admin.DeleteFleet(t.Context(), "f"))(t)
 	w.Boot(w.Machine(w.Apply("f", edition(1)).Pointer))
-	Refused(t, w.Machine(pointer).Fetch(t.Context()), 410, refusal.Deleted)
+	Refused(t, w.Machine(pointer).Fetch(t.Context()), 410, api.ReasonDeleted)
 }
 
 func TestARevocationDuringASecondHopLeavesNoBundle(t *testing.T) {
 	w := New(t)
 	m := ticketed(w, w.Apply("f", edition(1)).Pointer, "")
 	w.Before("write", "machine/", func() { Must(w.Admin.RevokeFleet(t.Context(), "f"))(t) })
-	Refused(t, m.Fetch(t.Context()), 410, refusal.Revoked)
-	if left := w.Objects(""); len(left) > 0 || activity(w).Machines[machine.Revoked] != 1 {
+	Refused(t, m.Fetch(t.Context()), 410, api.ReasonRevoked)
+	if left := w.Objects(""); len(left) > 0 || activity(w).Machines[api.StateRevoked] != 1 {
 		t.Errorf("left %v and %+v", left, activity(w))
 	}
 }
 
 func TestASecretFetchedEarlierDiesWithItsPointer(t *testing.T) {
 	for _, end := range []func(*World) error{
-		func(w *World) error { return Err(w.Admin.RotateFleet(t.Context(), "f", 0)) },
+		func(w *World) error { return Err(w.Admin.RotateFleet(t.Context(), "f", withGrace(0))) },
 		func(w *World) error { return Err(w.Admin.DeleteFleet(t.Context(), "f")) },
 	} {
 		w := New(t)
@@ -355,14 +354,18 @@ func TestASecretFetchedEarlierDiesWithItsPointer(t *testing.T) {
 		w.Boot(joined)
 		racing := ticketed(w, pointer, "")
 		w.Before("write", "machine/", func() { Check(t, end(w)) })
-		if err := racing.Fetch(t.Context()); err == nil || client.Transient(err) {
+		if err := racing.Fetch(t.Context()); err == nil || client.IsTransient(err) {
 			t.Errorf("a second hop under way got %v", err)
 		}
-		for _, m := range []*client.Machine{expired, booting} {
-			Refused(t, Err(m.CheckIn(t.Context())), 410, refusal.Revoked)
+		for _, m := range []*bootclient.Machine{expired, booting} {
+			Refused(t, Err(m.CheckIn(t.Context())), 410, api.ReasonRevoked)
 		}
-		if Must(joined.CheckIn(t.Context()))(t).State != machine.Registered || len(w.Objects("machines/")) > 0 {
+		if Must(joined.CheckIn(t.Context()))(t).State != api.StateRegistered || len(w.Objects("machines/")) > 0 {
 			t.Errorf("left %v", w.Objects("machines/"))
 		}
 	}
+}
+
+func withGrace(grace time.Duration) api.RotateFleetRequest {
+	return api.RotateFleetRequest{Grace: new(api.Duration(grace))}
 }

@@ -2,72 +2,64 @@ package service
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"io"
 	"slices"
 	"time"
 
-	"kindling/api"
 	"kindling/internal/fleet"
 	"kindling/internal/machine"
+	"kindling/internal/naming"
 	"kindling/internal/refusal"
-	"kindling/internal/store"
 	"kindling/internal/token"
 )
 
 const (
 	maxKeys = 32
-	// settleTime is how long after a key was made its predecessor may still be signed into a new
-	// record: one budget for the rotation to land, and one for a create that read the ring before.
-	settleTime = 2*signingBudget + time.Second
+	// oldKeyOverlap is how long after a key was made its predecessor may still get into a new record:
+	// one signingTimeout for the rotation to land, and one for a create that loaded the ring before that.
+	// The extra second is because a key's time of creation is rounded down.
+	oldKeyOverlap = 2*signingTimeout + time.Second
 )
 
-func keysOf(ring token.Ring) (out api.Keys) {
+// Keys is what operators do with the signing keys.
+type Keys struct {
+	ring     *keyRing
+	machines *machineRecords
+	fleets   *fleetRecords
+	clock    clock
+	random   io.Reader
+}
+
+// KeyInfo is a signing key without its secret.
+type KeyInfo struct {
+	ID        string
+	CreatedAt time.Time // zero for the key that the stack generated
+	Current   bool
+}
+
+func describeKeys(ring token.Ring) (keys []KeyInfo) {
 	for _, key := range ring {
-		out.Keys = append(out.Keys, api.Key{ID: key.ID, CreatedAt: api.OrNull(key.CreatedAt()), Current: key == ring.Current()})
+		keys = append(keys, KeyInfo{ID: key.ID, CreatedAt: key.CreatedAt(), Current: key == ring.Current()})
 	}
-	return out
+	return keys
 }
 
-// Keys lists the signing keys.
-func (s *Service) Keys(ctx context.Context) (api.Keys, error) {
-	ring, _, err := s.loadRing(ctx)
-	return keysOf(ring), err
+// List returns the keys, oldest first. The last one is current.
+func (s *Keys) List(ctx context.Context) ([]KeyInfo, error) {
+	ring, err := s.ring.load(ctx)
+	return describeKeys(ring), err
 }
 
-// changeRing applies a change that can be repeated, and keeps every concurrent one.
-func (s *Service) changeRing(ctx context.Context, change func(token.Ring) (token.Ring, error)) (api.Keys, error) {
-	for range maxAttempts {
-		before, version, err := s.loadRing(ctx)
-		if err != nil {
-			return api.Keys{}, err
-		}
-		after, err := change(slices.Clone(before))
-		if err == nil && !slices.Equal(before, after) {
-			err = s.Ring.Swap(ctx, version, after.Encode())
-		}
-		if errors.Is(err, store.ErrConflict) {
-			continue
-		}
-		if err != nil {
-			return api.Keys{}, err
-		}
-		s.keys.Set(after)
-		return keysOf(after), nil
-	}
-	return api.Keys{}, errContended
-}
-
-// RotateKey adds a key, which signs new pointers from then on. It breaks no pointer.
-func (s *Service) RotateKey(ctx context.Context) (api.Keys, error) {
-	ctx, cancel := context.WithTimeout(ctx, signingBudget)
+// Rotate adds a key, which signs new pointers from then on. It breaks no pointer.
+func (s *Keys) Rotate(ctx context.Context) ([]KeyInfo, error) {
+	ctx, cancel := context.WithTimeout(ctx, signingTimeout)
 	defer cancel()
-	key, err := token.NewKey(s.Random, s.now())
+	key, err := token.NewKey(s.random, s.clock.now())
 	if err != nil {
-		return api.Keys{}, err
+		return nil, err
 	}
-	return s.changeRing(ctx, func(ring token.Ring) (token.Ring, error) {
-		if _, added := ring.Find(key.ID); added {
+	ring, err := s.ring.change(ctx, func(ring token.Ring) (token.Ring, error) {
+		if _, alreadyAdded := ring.Find(key.ID); alreadyAdded {
 			return ring, nil
 		}
 		if len(ring) >= maxKeys {
@@ -75,69 +67,76 @@ func (s *Service) RotateKey(ctx context.Context) (api.Keys, error) {
 		}
 		return append(ring, key), nil
 	})
+	return describeKeys(ring), err
 }
 
-// RetireKey removes a key that nothing needs any more.
-func (s *Service) RetireKey(ctx context.Context, id string) (api.Keys, error) {
-	began := s.now()
-	ring, _, err := s.loadRing(ctx)
+// Retire removes a key that nothing needs any more.
+func (s *Keys) Retire(ctx context.Context, id string) ([]KeyInfo, error) {
+	began := s.clock.now()
+	ring, err := s.ring.load(ctx)
 	if err != nil {
-		return api.Keys{}, err
+		return nil, err
 	}
 	hasID := func(k token.Key) bool { return k.ID == id }
 	i := slices.IndexFunc(ring, hasID)
 	if i < 0 {
-		return api.Keys{}, refusal.New(refusal.NotFound, "there is no key %s: `kindling key list` shows those that exist", id)
+		return nil, refusal.New(refusal.NotFound, "there is no key %s: `kindling key list` shows those that exist", id)
 	}
 	if i == len(ring)-1 {
-		return api.Keys{}, refusal.New(refusal.InUse, "key %s signs new pointers: run `kindling key rotate` first", id)
+		return nil, refusal.New(refusal.InUse, "key %s signs new pointers: run `kindling key rotate` first", id)
 	}
-	if err := s.checkKeyUnused(ctx, id); err != nil {
-		return api.Keys{}, err
+	if err := s.checkUnused(ctx, id); err != nil {
+		return nil, err
 	}
-	// The search saw every record with this key only if it began after the last was written.
-	if wait := ring[i+1].CreatedAt().Add(settleTime).Sub(began); wait > 0 {
-		return api.Keys{}, refusal.New(refusal.TooSoon, "key %s was current a moment ago, and a create may still be using it: try again in %s",
+	// That search saw every record with this key only if it began after the last one was written.
+	successor := ring[i+1]
+	wait := successor.CreatedAt().Add(oldKeyOverlap).Sub(began)
+	//mutant:retire-waits
+	if wait > 0 {
+		return nil, refusal.New(refusal.TooSoon,
+			"key %s was current a moment ago, and a create may still be using it: try again in %s",
 			id, wait.Truncate(time.Second)+time.Second)
 	}
-	return s.changeRing(ctx, func(ring token.Ring) (token.Ring, error) { return slices.DeleteFunc(ring, hasID), nil })
+	ring, err = s.ring.change(ctx, func(ring token.Ring) (token.Ring, error) {
+		return slices.DeleteFunc(ring, hasID), nil
+	})
+	return describeKeys(ring), err
 }
 
-func (s *Service) checkKeyUnused(ctx context.Context, id string) error {
-	// A request that was in time a moment ago may not have stored its record yet.
-	asOf := s.now().Add(-signingBudget)
-	var users []string
-	err := s.fleets().each(ctx, "", func(f *fleet.Fleet) {
-		if f.NeedsKey(id, asOf) {
-			users = append(users, f.Name)
+// checkUnused refuses a key that a fleet or a machine still needs.
+func (s *Keys) checkUnused(ctx context.Context, id string) error {
+	// Deadlines are judged as of a moment ago, because a request that was just in time may not have
+	// stored its record yet.
+	//mutant:retire-looks-back
+	asOf := s.clock.now().Add(-signingTimeout)
+
+	var fleets []string
+	err := s.fleets.Each(ctx, "", func(f *fleet.Fleet) {
+		if f.NeedsSigningKey(id, asOf) {
+			fleets = append(fleets, f.Name)
 		}
 	})
 	if err != nil {
 		return err
 	}
-	if len(users) > 0 {
-		return refusal.New(refusal.InUse, "key %s is needed by fleet %s: run `kindling fleet rotate`, and wait for its grace and an hour more", id, some(users))
+	if len(fleets) > 0 {
+		return refusal.New(refusal.InUse, "key %s is needed by fleet %s: "+
+			"run `kindling fleet rotate`, and wait for its grace and an hour more", id, naming.Summarize(fleets))
 	}
-	err = s.machines().each(ctx, "", func(m *machine.Machine) {
-		if m.KeyID == id && m.NeedsKey(asOf) {
-			users = append(users, m.Name)
+
+	var machines []string
+	err = s.machines.Each(ctx, "", func(m *machine.Machine) {
+		m.ApplyDeadlines(asOf)
+		if m.KeyID == id && m.NeedsSigningKey() {
+			machines = append(machines, m.Name)
 		}
 	})
-	if err == nil && len(users) > 0 {
-		return refusal.New(refusal.InUse, "key %s is needed by machine %s: wait until it has checked in and has any secret files, or revoke it", id, some(users))
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-// some names the first few of a list.
-func some(names []string) string {
-	slices.Sort(names)
-	switch len(names) {
-	case 1:
-		return names[0]
-	case 2:
-		return names[0] + " and " + names[1]
-	default:
-		return fmt.Sprintf("%s, %s and %d more", names[0], names[1], len(names)-2)
+	if len(machines) > 0 {
+		return refusal.New(refusal.InUse, "key %s is needed by machine %s: "+
+			"wait until it has checked in and has any secret files, or revoke it", id, naming.Summarize(machines))
 	}
+	return nil
 }

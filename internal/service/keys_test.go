@@ -5,9 +5,8 @@ import (
 	"time"
 
 	"kindling/api"
-	"kindling/client"
+	"kindling/internal/bootclient"
 	"kindling/internal/fleet"
-	"kindling/internal/refusal"
 	"kindling/internal/service"
 	"kindling/internal/store"
 	. "kindling/internal/testkit"
@@ -17,10 +16,10 @@ func TestTwoRotationsBehindAWarmFunction(t *testing.T) {
 	w := New(t)
 	machines := []string{Must(w.Admin.CreateMachine(t.Context(), "a", plain))(t).Pointer}
 	Check(t, w.Machine(machines[0]).Fetch(t.Context()))
-	elsewhere := service.New(w.Service().Config)
+	elsewhere := service.New(w.Config())
 	for _, name := range []string{"b", "c"} {
 		w.Advance(3 * time.Second)
-		Must(elsewhere.RotateKey(t.Context()))(t)
+		Must(elsewhere.Keys.Rotate(t.Context()))(t)
 		machines = append(machines, Must(w.Admin.CreateMachine(t.Context(), name, plain))(t).Pointer)
 	}
 	if again := Must(w.Admin.CreateMachine(t.Context(), "a", plain))(t); again.Pointer != machines[0] {
@@ -45,37 +44,37 @@ func TestARotationWhoseReplyIsLostAddsOneKey(t *testing.T) {
 func TestRetire(t *testing.T) {
 	w := New(t)
 	m := w.Create("a", plain)
-	w.Create("brief", api.CreateMachine{TTL: api.Duration(time.Second)})
+	w.Create("brief", api.CreateMachineRequest{TTL: api.Duration(time.Second)})
 	old := w.Show("a").KeyID
 	retire := func() error { return Err(w.Admin.RetireKey(t.Context(), old)) }
-	Refused(t, retire(), 409, refusal.InUse, "key rotate")
+	Refused(t, retire(), 409, api.ReasonInUse, "key rotate")
 	Must(w.Admin.RotateKey(t.Context()))(t)
 	w.Advance(6 * time.Second)
-	Refused(t, retire(), 409, refusal.InUse, "machine a:")
+	Refused(t, retire(), 409, api.ReasonInUse, "machine a:")
 	w.Boot(m)
-	Refused(t, retire(), 409, refusal.TooSoon)
+	Refused(t, retire(), 409, api.ReasonTooSoon)
 	w.Advance(time.Minute)
 	Check(t, retire())
-	Refused(t, retire(), 404, refusal.NotFound)
+	Refused(t, retire(), 404, api.ReasonNotFound)
 
 	w.Advance(time.Minute)
-	Refused(t, m.Fetch(t.Context()), 401, refusal.Unauthorized)
-	Refused(t, Err(w.Admin.CreateMachine(t.Context(), "a", plain)), 409, refusal.Exists, "retired")
-	w.Boot(w.Create("a", api.CreateMachine{Replace: true}))
+	Refused(t, m.Fetch(t.Context()), 401, api.ReasonUnauthorized)
+	Refused(t, Err(w.Admin.CreateMachine(t.Context(), "a", plain)), 409, api.ReasonExists, "retired")
+	w.Boot(w.Create("a", api.CreateMachineRequest{Replace: true}))
 }
 
 func TestRetireWaitsForAFetchThatWasJustInTime(t *testing.T) {
-	for name, start := range map[string]func(*World) *client.Machine{
-		"machine": func(w *World) *client.Machine {
-			m := w.Create("a", api.CreateMachine{TTL: api.Duration(time.Hour)})
+	for name, start := range map[string]func(*World) *bootclient.Machine{
+		"machine": func(w *World) *bootclient.Machine {
+			m := w.Create("a", api.CreateMachineRequest{TTL: api.Duration(time.Hour)})
 			Must(w.Admin.RotateKey(w.T.Context()))(w.T)
 			w.Advance(time.Hour - time.Second)
 			return m
 		},
-		"fleet": func(w *World) *client.Machine {
+		"fleet": func(w *World) *bootclient.Machine {
 			old := w.Apply("f", edition(1))
 			Must(w.Admin.RotateKey(w.T.Context()))(w.T)
-			Must(w.Admin.RotateFleet(w.T.Context(), "f", api.Duration(time.Second)))(w.T)
+			Must(w.Admin.RotateFleet(w.T.Context(), "f", withGrace(time.Second)))(w.T)
 			w.Advance(time.Second - time.Millisecond)
 			m := ticketed(w, old.Pointer, "")
 			w.Advance(fleet.TicketLife - time.Second)
@@ -84,7 +83,7 @@ func TestRetireWaitsForAFetchThatWasJustInTime(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := New(t)
-			old := Must(w.Service().Keys(t.Context()))(t).Keys[0].ID
+			old := Must(w.Admin.Keys(t.Context()))(t).Keys[0].ID
 			m := start(w)
 			var err error
 			w.Before("write", "machine/", func() {
@@ -92,7 +91,7 @@ func TestRetireWaitsForAFetchThatWasJustInTime(t *testing.T) {
 				err = Err(w.Admin.RetireKey(t.Context(), old))
 			})
 			w.Boot(m)
-			Refused(t, err, 409, refusal.InUse)
+			Refused(t, err, 409, api.ReasonInUse)
 		})
 	}
 }

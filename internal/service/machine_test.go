@@ -9,20 +9,20 @@ import (
 	"time"
 
 	"kindling/api"
+	"kindling/client"
 	"kindling/internal/machine"
 	"kindling/internal/provisioner"
-	"kindling/internal/refusal"
 	. "kindling/internal/testkit"
 )
 
-var plain = api.CreateMachine{Config: []byte(Ignition)}
+var plain = api.CreateMachineRequest{Config: []byte(Ignition)}
 
-func raw(config []byte) api.CreateMachine {
-	return api.CreateMachine{Config: config, Options: api.Options{Format: provisioner.Raw}}
+func raw(config []byte) api.CreateMachineRequest {
+	return api.CreateMachineRequest{Config: config, Options: api.Options{Format: api.FormatRaw}}
 }
 
 func TestLifeInEveryFormat(t *testing.T) {
-	for name, req := range map[string]api.CreateMachine{
+	for name, req := range map[string]api.CreateMachineRequest{
 		"ignition-3.3": plain,
 		"ignition-3.0": {Config: []byte(strings.Replace(Ignition, "3.3.0", "3.0.0", 1))},
 		"ignition-2.2": {Config: []byte(`{"ignition":{"version":"2.2.0"}}`)},
@@ -33,28 +33,28 @@ func TestLifeInEveryFormat(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := New(t)
 			m := w.Create(name, req)
-			w.Expect(name, machine.Pending, "created")
+			w.Expect(name, api.StatePending, "created")
 			Check(t, m.Fetch(t.Context()))
 			w.Advance(time.Second)
 			if answer := w.Boot(m); !bytes.Equal(m.Contents.Config, req.Config) || !answer.Purged {
 				t.Fatalf("got %q and %+v", m.Contents.Config, answer)
 			}
-			Refused(t, Err(m.Download(t.Context())), 410, refusal.Deleted)
-			Refused(t, m.Fetch(t.Context()), 410, refusal.Spent)
-			w.Expect(name, machine.Registered, "created fetched fetched checked-in purged replay-refused")
-			Contains(t, w.Output(), `"Boots":1`, `"Checkins":1`, `"FetchToPurgeSeconds":1}`, `"Reason":"spent"`, `"identity":"admin-token"`)
+			Refused(t, Err(m.Download(t.Context())), 410, api.ReasonDeleted)
+			Refused(t, m.Fetch(t.Context()), 410, api.ReasonSpent)
+			w.Expect(name, api.StateRegistered, "created fetched fetched checked-in purged replay-refused")
+			Contains(t, w.Output(), `"Boots":1`, `"Checkins":1`, `"FetchToPurgeSeconds":1,`, `"Reason":"spent"`, `"identity":"admin-token"`)
 		})
 	}
 }
 
 func TestThirtyDayPointerOnDayEight(t *testing.T) {
 	w := New(t)
-	m := w.Create("a", api.CreateMachine{TTL: api.Duration(machine.MaxTTL)})
+	m := w.Create("a", api.CreateMachineRequest{TTL: api.Duration(machine.MaxTTL)})
 	w.Advance(8 * 24 * time.Hour)
 	w.Restart()
 	w.Sweep()
 	w.Boot(m)
-	w.Expect("a", machine.Registered, "created fetched checked-in purged")
+	w.Expect("a", api.StateRegistered, "created fetched checked-in purged")
 }
 
 func TestFetchJustBeforeTheTTL(t *testing.T) {
@@ -65,19 +65,19 @@ func TestFetchJustBeforeTheTTL(t *testing.T) {
 	w.Advance(time.Minute)
 	w.Sweep()
 	Must(m.CheckIn(t.Context()))(t)
-	w.Expect("a", machine.Registered, "created fetched checked-in purged")
+	w.Expect("a", api.StateRegistered, "created fetched checked-in purged")
 }
 
 func TestFetchJustAfterTheTTLSweptOrNot(t *testing.T) {
 	w := New(t)
 	unswept, swept := w.Create("unswept", plain), w.Create("swept", plain)
 	w.Advance(machine.DefaultTTL + time.Second)
-	w.Expect("swept", machine.Expired, "created expired")
-	Refused(t, unswept.Fetch(t.Context()), 410, refusal.Expired, "--replace")
+	w.Expect("swept", api.StateExpired, "created expired")
+	Refused(t, unswept.Fetch(t.Context()), 410, api.ReasonExpired, "`replace`")
 	w.Sweep()
-	Refused(t, swept.Fetch(t.Context()), 410, refusal.Expired)
-	w.Expect("unswept", machine.Expired, "created expired replay-refused purged")
-	w.Expect("swept", machine.Expired, "created expired purged replay-refused")
+	Refused(t, swept.Fetch(t.Context()), 410, api.ReasonExpired)
+	w.Expect("unswept", api.StateExpired, "created expired replay-refused purged")
+	w.Expect("swept", api.StateExpired, "created expired purged replay-refused")
 }
 
 func TestWindowCountsFromTheFirstFetch(t *testing.T) {
@@ -89,14 +89,14 @@ func TestWindowCountsFromTheFirstFetch(t *testing.T) {
 		w.Advance(machine.DefaultWindow / 2)
 	}
 	w.Sweep()
-	w.Expect("a", machine.Expired, "created fetched fetched expired purged")
-	w.Expect("raw", machine.Delivered, "created fetched fetched delivered purged")
+	w.Expect("a", api.StateExpired, "created fetched fetched expired purged")
+	w.Expect("raw", api.StateDelivered, "created fetched fetched delivered purged")
 	if n := strings.Count(w.Output(), `"AbandonedBoots":1`); n != 1 {
 		t.Errorf("%d abandoned boots were counted", n)
 	}
 
 	Must(m.CheckIn(t.Context()))(t)
-	late := w.Expect("a", machine.Registered, "created fetched fetched expired purged checked-in")
+	late := w.Expect("a", api.StateRegistered, "created fetched fetched expired purged checked-in")
 	Contains(t, late.Timeline[5].Detail, "after the window")
 }
 
@@ -107,10 +107,10 @@ func TestOnePointerInALaunchTemplate(t *testing.T) {
 	Check(t, second.Fetch(t.Context()))
 	w.Advance(time.Second)
 	w.Boot(first)
-	Refused(t, Err(second.CheckIn(t.Context())), 409, refusal.Conflict, "fleet")
-	Refused(t, third.Fetch(t.Context()), 410, refusal.Spent, "fleet")
+	Refused(t, Err(second.CheckIn(t.Context())), 409, api.ReasonConflict, "fleet")
+	Refused(t, third.Fetch(t.Context()), 410, api.ReasonSpent, "fleet")
 	Must(first.CheckIn(t.Context()))(t)
-	m := w.Expect("a", machine.Registered, "created fetched fetched checked-in purged conflict replay-refused")
+	m := w.Expect("a", api.StateRegistered, "created fetched fetched checked-in purged conflict replay-refused")
 	Contains(t, m.Timeline[5].Detail+m.Timeline[6].Detail, "another machine key", "use a fleet")
 }
 
@@ -119,7 +119,7 @@ func TestRepeatsBeyondTheBoundCostNoWrite(t *testing.T) {
 	m := w.Create("a", plain)
 	flood := func() (writes int) {
 		for _, op := range w.Calls(func() {
-			for range 3 * machine.MaxRepeats {
+			for range 3 * machine.MaxEventsPerType {
 				w.Advance(time.Second)
 				_ = m.Fetch(t.Context())
 			}
@@ -132,10 +132,10 @@ func TestRepeatsBeyondTheBoundCostNoWrite(t *testing.T) {
 	}
 	fetches := flood()
 	Must(m.CheckIn(t.Context()))(t)
-	if replays := flood(); fetches != machine.MaxRepeats || replays != machine.MaxRepeats {
+	if replays := flood(); fetches != machine.MaxEventsPerType || replays != machine.MaxEventsPerType {
 		t.Errorf("fetches made %d writes and replays %d", fetches, replays)
 	}
-	if logged := strings.Count(w.Output(), `"fetch not on the timeline","machine":"a"`); logged != 4*machine.MaxRepeats {
+	if logged := strings.Count(w.Output(), `"fetch not on the timeline","machine":"a"`); logged != 4*machine.MaxEventsPerType {
 		t.Errorf("%d of the others were logged", logged)
 	}
 }
@@ -144,22 +144,23 @@ func TestEachTokenDoesOneJob(t *testing.T) {
 	w := New(t)
 	m := w.Create("a", plain)
 	Check(t, m.Fetch(t.Context()))
-	Refused(t, m.Call(t.Context(), "POST", "/v1/checkin", "", api.Checkin{Secret: m.Pointer.Token, Key: m.Key}, nil), 401, refusal.Unauthorized, "checkin-secret")
-	Refused(t, m.Call(t.Context(), "POST", "/v1/checkin", "", api.Checkin{Secret: m.Secret()}, nil), 400, refusal.InvalidRequest, "key")
-	Refused(t, m.Call(t.Context(), "POST", "/v1/checkin", "", api.Checkin{Secret: m.Secret(), Key: "abc"}, nil), 400, refusal.InvalidRequest, "hex")
-	Refused(t, m.Call(t.Context(), "GET", "/v1/boot", m.Secret(), nil, nil), 401, refusal.Unauthorized)
-	Refused(t, m.Call(t.Context(), "GET", "/v1/admin/machines", m.Pointer.Token, nil, nil), 401, refusal.Unauthorized)
-	w.Expect("a", machine.Booting, "created fetched")
+	Refused(t, Err(w.Admin.CheckIn(t.Context(), api.CheckinRequest{Secret: m.Pointer.Token, Key: m.Key})), 401, api.ReasonUnauthorized, "checkin-secret")
+	Refused(t, Err(w.Admin.CheckIn(t.Context(), api.CheckinRequest{Secret: m.Secret()})), 400, api.ReasonInvalidRequest, "key")
+	Refused(t, Err(w.Admin.CheckIn(t.Context(), api.CheckinRequest{Secret: m.Secret(), Key: "abc"})), 400, api.ReasonInvalidRequest, "hex")
+	Refused(t, Err(w.Admin.Boot(t.Context(), client.BootRequest{Token: m.Secret()})), 401, api.ReasonUnauthorized)
+	asMachine := Must(client.New(client.Config{Endpoint: w.Admin.Endpoint(), Token: m.Pointer.Token}))(t)
+	Refused(t, Err(client.Collect(asMachine.Machines(t.Context(), api.MachineFilter{}))), 401, api.ReasonUnauthorized)
+	w.Expect("a", api.StateBooting, "created fetched")
 }
 
 func TestRawChecksInWithItsTokenAfterAFetch(t *testing.T) {
 	w := New(t)
 	m := w.Create("a", raw([]byte{0, 1, 2}))
 	m.Key = ""
-	Refused(t, Err(m.CheckIn(t.Context())), 409, refusal.WrongState, "fetch")
+	Refused(t, Err(m.CheckIn(t.Context())), 409, api.ReasonWrongState, "fetch")
 	w.Boot(m)
 	Must(m.CheckIn(t.Context()))(t)
-	w.Expect("a", machine.Registered, "created fetched checked-in purged")
+	w.Expect("a", api.StateRegistered, "created fetched checked-in purged")
 }
 
 func TestRevokeAndDelete(t *testing.T) {
@@ -169,57 +170,57 @@ func TestRevokeAndDelete(t *testing.T) {
 	for range 2 {
 		Must(w.Admin.RevokeMachine(t.Context(), "a"))(t)
 	}
-	Refused(t, Err(m.CheckIn(t.Context())), 410, refusal.Revoked)
-	Refused(t, m.Fetch(t.Context()), 410, refusal.Revoked)
-	w.Expect("a", machine.Revoked, "created fetched revoked purged replay-refused")
+	Refused(t, Err(m.CheckIn(t.Context())), 410, api.ReasonRevoked)
+	Refused(t, m.Fetch(t.Context()), 410, api.ReasonRevoked)
+	w.Expect("a", api.StateRevoked, "created fetched revoked purged replay-refused")
 
-	Refused(t, Err(w.Admin.DeleteMachine(t.Context(), "a", api.DeleteMachine{ID: "other"})), 404, refusal.NotFound)
-	Must(w.Admin.DeleteMachine(t.Context(), "a", api.DeleteMachine{}))(t)
-	Refused(t, Err(w.Admin.Machine(t.Context(), "a")), 404, refusal.NotFound)
-	Refused(t, m.Fetch(t.Context()), 410, refusal.Deleted)
+	Refused(t, Err(w.Admin.DeleteMachine(t.Context(), "a", api.DeleteMachineRequest{ID: "other"})), 404, api.ReasonNotFound)
+	Must(w.Admin.DeleteMachine(t.Context(), "a", api.DeleteMachineRequest{}))(t)
+	Refused(t, Err(w.Admin.Machine(t.Context(), "a")), 404, api.ReasonNotFound)
+	Refused(t, m.Fetch(t.Context()), 410, api.ReasonDeleted)
 
 	w.Create("a", plain)
-	Refused(t, m.Fetch(t.Context()), 410, refusal.Deleted)
-	w.Expect("a", machine.Pending, "created")
+	Refused(t, m.Fetch(t.Context()), 410, api.ReasonDeleted)
+	w.Expect("a", api.StatePending, "created")
 }
 
 func TestRepeatedCreate(t *testing.T) {
 	w := New(t)
-	create := func(req api.CreateMachine) (api.CreatedMachine, error) {
+	create := func(req api.CreateMachineRequest) (api.CreateMachineResponse, error) {
 		return w.Admin.CreateMachine(t.Context(), "a", req)
 	}
 	first := Must(create(plain))(t)
 	w.Advance(time.Hour)
 	w.Restart()
-	withDefaults := api.CreateMachine{Config: append([]byte("\xef\xbb\xbf"), Ignition...), TTL: api.Duration(machine.DefaultTTL)}
+	withDefaults := api.CreateMachineRequest{Config: append([]byte("\xef\xbb\xbf"), Ignition...), TTL: api.Duration(machine.DefaultTTL)}
 	if again := Must(create(withDefaults))(t); again.Pointer != first.Pointer {
 		t.Fatal("the same input gave another pointer")
 	}
-	Refused(t, Err(create(api.CreateMachine{Config: []byte(CloudInit)})), 409, refusal.Exists, "--replace")
-	Refused(t, Err(create(api.CreateMachine{Config: plain.Config, TTL: api.Duration(time.Hour)})), 409, refusal.Exists)
-	Refused(t, Err(create(api.CreateMachine{Config: []byte("{}"), Replace: true})), 400, refusal.InvalidConfig)
+	Refused(t, Err(create(api.CreateMachineRequest{Config: []byte(CloudInit)})), 409, api.ReasonExists, "`replace`")
+	Refused(t, Err(create(api.CreateMachineRequest{Config: plain.Config, TTL: api.Duration(time.Hour)})), 409, api.ReasonExists)
+	Refused(t, Err(create(api.CreateMachineRequest{Config: []byte("{}"), Replace: true})), 400, api.ReasonInvalidConfig)
 
 	w.Boot(w.Machine(first.Pointer))
-	if spent := Must(create(plain))(t); spent.Pointer != first.Pointer || spent.Machine.Live() {
+	if spent := Must(create(plain))(t); spent.Pointer != first.Pointer || spent.Machine.PointerWorks() {
 		t.Fatalf("after check-in: %+v", spent.Machine)
 	}
-	w.Expect("a", machine.Registered, "created fetched checked-in purged")
+	w.Expect("a", api.StateRegistered, "created fetched checked-in purged")
 
-	w.Boot(w.Create("a", api.CreateMachine{Replace: true}))
-	Refused(t, w.Machine(first.Pointer).Fetch(t.Context()), 410, refusal.Deleted)
+	w.Boot(w.Create("a", api.CreateMachineRequest{Replace: true}))
+	Refused(t, w.Machine(first.Pointer).Fetch(t.Context()), 410, api.ReasonDeleted)
 }
 
 func TestBadOptions(t *testing.T) {
 	w := New(t)
-	for want, req := range map[string]api.CreateMachine{
-		"--ttl must":    {TTL: api.Duration(machine.MaxTTL + 1)},
-		"--window must": {Options: api.Options{Window: api.Duration(machine.MaxWindow + 1)}},
-		"--format is":   {Options: api.Options{Format: "butane"}},
-		"--proxy must":  {Options: api.Options{Network: provisioner.Network{Proxy: "http://a/\"\nurl = x"}}},
-		"has no agent":  {Options: api.Options{Format: provisioner.Raw, Network: provisioner.Network{Proxy: "http://proxy"}}},
+	for want, req := range map[string]api.CreateMachineRequest{
+		"`ttl` must":    {TTL: api.Duration(machine.MaxTTL + 1)},
+		"`window` must": {Options: api.Options{Window: api.Duration(machine.MaxWindow + 1)}},
+		"`format` is":   {Options: api.Options{Format: "butane"}},
+		"`proxy` must":  {Options: api.Options{Proxy: "http://a/\"\nurl = x"}},
+		"has no agent":  {Options: api.Options{Format: api.FormatRaw, Proxy: "http://proxy"}},
 	} {
 		req.Config = plain.Config
-		Refused(t, Err(w.Admin.CreateMachine(t.Context(), "a", req)), 400, refusal.InvalidRequest, want)
+		Refused(t, Err(w.Admin.CreateMachine(t.Context(), "a", req)), 400, api.ReasonInvalidRequest, want)
 	}
 	if left := w.Objects(""); len(left) != 0 {
 		t.Errorf("refusals left %v", left)
@@ -235,14 +236,14 @@ func TestSizeLimit(t *testing.T) {
 		t.Error("the config at the limit came back changed")
 	}
 	for _, over := range [][]byte{config, slices.Repeat(config, 10)} {
-		Refused(t, Err(w.Admin.CreateMachine(t.Context(), "b", raw(over))), 413, refusal.TooLarge, "4 MiB")
+		Refused(t, Err(w.Admin.CreateMachine(t.Context(), "b", raw(over))), 413, api.ReasonTooLarge, "4 MiB")
 	}
 }
 
 func TestSpecNewerThanOursAndThanTheClients(t *testing.T) {
 	w := New(t)
 	config := []byte(`{"ignition":{"version":"3.9.0"},"future":true}`)
-	created := Must(w.Admin.CreateMachine(t.Context(), "a", api.CreateMachine{Config: config}))(t)
+	created := Must(w.Admin.CreateMachine(t.Context(), "a", api.CreateMachineRequest{Config: config}))(t)
 	Contains(t, strings.Join(created.Warnings, ""), "3.9.0")
 	m := w.Machine(created.Pointer)
 	w.Send("GET", "/v1/boot?token="+m.Pointer.Token, "", "Accept", "application/vnd.coreos.ignition+json;version=3.3.0, */*;q=0.1")
@@ -269,5 +270,5 @@ func TestDownloadURLExpires(t *testing.T) {
 	w.Advance(time.Minute)
 	Must(m.Download(t.Context()))(t)
 	w.Advance(time.Second)
-	Refused(t, Err(m.Download(t.Context())), 410, refusal.Expired)
+	Refused(t, Err(m.Download(t.Context())), 410, api.ReasonExpired)
 }

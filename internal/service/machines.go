@@ -2,175 +2,179 @@ package service
 
 import (
 	"context"
-	"log/slog"
+	"io"
+	"slices"
+	"time"
 
-	"kindling/api"
 	"kindling/internal/fleet"
 	"kindling/internal/machine"
 	"kindling/internal/refusal"
 	"kindling/internal/store"
-	"kindling/internal/telemetry"
-	"kindling/internal/token"
 )
 
-type machineSlot = slot[machine.Machine]
-
-func (s *Service) machines() table[machine.Machine] {
-	return table[machine.Machine]{s.Records, "machine", func(m *machine.Machine, item *store.Item) {
-		item.Due, item.Group = m.Due(), m.MemberOf()
-	}}
+// Machines is what operators do with machines. Each record that it returns has had its deadlines
+// applied, whether or not the sweep has caught up with them.
+type Machines struct {
+	ring      *keyRing
+	records   *machineRecords
+	fleets    *fleetRecords
+	bundles   *bundles
+	validator *validator
+	clock     clock
+	random    io.Reader
+	workers   workers
 }
 
-var errDeleted = refusal.New(refusal.Deleted, "this machine was deleted or replaced: boot it from a new pointer")
-
-func errNoMachine(name string) error {
-	return refusal.New(refusal.NotFound, "there is no machine %s: `kindling machine list` shows those that exist", name)
+func (s *Machines) asOfNow(m *machine.Machine) *machine.Machine {
+	m.ApplyDeadlines(s.clock.now())
+	return m
 }
 
-// changeMachine applies a transition to the record that has the name and, if given, the ID.
-func (s *Service) changeMachine(ctx context.Context, name, id string, transition func(*machine.Machine) error) (*machineSlot, error) {
-	sl, err := s.machines().get(ctx, name)
+// Get returns one machine.
+func (s *Machines) Get(ctx context.Context, name string) (*machine.Machine, error) {
+	m, err := s.records.Find(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	return s.changeMachineFrom(ctx, sl, id, transition)
-}
-
-// changeMachineBy is changeMachine for the record that a token names. Only the record's own key
-// signs for it, so that one leaked key cannot speak for the records of another.
-func (s *Service) changeMachineBy(ctx context.Context, claims token.Claims, key token.Key, transition func(*machine.Machine) error) (*machineSlot, error) {
-	return s.changeMachine(ctx, claims.Machine, claims.ID, func(m *machine.Machine) error {
-		if m.KeyID != key.ID {
-			return token.ErrInvalid
-		}
-		return transition(m)
-	})
-}
-
-// changeMachineFrom is changeMachine for a slot that is already in hand.
-func (s *Service) changeMachineFrom(ctx context.Context, sl *machineSlot, id string, transition func(*machine.Machine) error) (*machineSlot, error) {
-	known := -1
-	sl, err := s.machines().updateFrom(ctx, sl, func(sl *machineSlot) error {
-		switch known = -1; {
-		case sl.Record == nil && id == "":
-			return errNoMachine(sl.item.Name)
-		case sl.Record == nil, id != "" && sl.Record.ID != id:
-			return errDeleted
-		}
-		known = len(sl.Record.Timeline)
-		return transition(sl.Record)
-	})
-	if sl != nil && known >= 0 {
-		s.announce(ctx, sl.Record, known)
+	if m == nil {
+		return nil, errNoMachine(name)
 	}
-	return sl, err
+	return s.asOfNow(m), nil
 }
 
-// announce logs and counts the events from the given index on.
-func (s *Service) announce(ctx context.Context, m *machine.Machine, from int) {
-	for _, e := range m.Timeline[from:] {
-		s.Log.LogAttrs(ctx, slog.LevelInfo, string(e.Type), slog.String("machine", m.Name), slog.String("id", m.ID),
-			slog.String("state", string(m.State)), slog.String("detail", e.Detail))
-		fetched := !m.FetchedAt.IsZero()
-		switch {
-		case e.Type == machine.EventFetched && e.At.Equal(m.FetchedAt):
-			s.Metrics.Add(telemetry.Boots, 1)
-		case e.Type == machine.EventCheckedIn:
-			s.Metrics.Add(telemetry.Checkins, 1)
-		case e.Type == machine.EventExpired && fetched:
-			s.Metrics.Add(telemetry.AbandonedBoots, 1)
-		case e.Type == machine.EventPurged && fetched:
-			s.Metrics.Add(telemetry.FetchToPurge, e.At.Sub(m.FetchedAt).Seconds())
-		}
-	}
+// MachineFilter narrows a listing. The zero value matches every machine.
+type MachineFilter struct {
+	States     []machine.State
+	Fleet      string
+	Cluster    string
+	InstanceID string
+	Since      time.Time // matches machines that were created at or after it
 }
 
-// view shows a record as it is now, whether or not the sweep has caught up with its deadline.
-func (s *Service) view(m *machine.Machine) api.Machine {
-	m.Lapse(s.now())
-	return api.MachineOf(m)
+func (f MachineFilter) matches(m *machine.Machine) bool {
+	return (len(f.States) == 0 || slices.Contains(f.States, m.State)) &&
+		(f.Fleet == "" || f.Fleet == m.Origin.Fleet) &&
+		(f.Cluster == "" || f.Cluster == m.Cluster) &&
+		(f.InstanceID == "" || f.InstanceID == m.InstanceID) &&
+		!m.CreatedAt.Before(f.Since)
 }
 
-// Machine returns one machine.
-func (s *Service) Machine(ctx context.Context, name string) (api.Machine, error) {
-	m, err := s.machines().find(ctx, name, errNoMachine)
-	if err != nil {
-		return api.Machine{}, err
-	}
-	return s.view(m), nil
-}
-
-// Machines returns one page of machines.
-func (s *Service) Machines(ctx context.Context, filter api.MachineFilter, q store.Query) (api.MachinePage, error) {
+// List returns one page of machines, and the cursor of the next.
+func (s *Machines) List(ctx context.Context, filter MachineFilter, q store.Query) ([]*machine.Machine, string, error) {
 	if filter.Fleet != "" {
 		q.Prefix = fleet.MachinePrefix(filter.Fleet)
 	}
-	records, next, err := s.machines().page(ctx, q)
-	page := api.MachinePage{Machines: []api.Machine{}, Next: next}
-	for _, record := range records {
-		if m := s.view(record); filter.Matches(m) {
-			page.Machines = append(page.Machines, m)
+	page, next, err := s.records.Page(ctx, q)
+	if err != nil {
+		return nil, "", err
+	}
+	var matching []*machine.Machine
+	for _, stored := range page {
+		m := s.asOfNow(stored)
+		if filter.matches(m) {
+			matching = append(matching, m)
 		}
 	}
-	return page, err
+	return matching, next, nil
 }
 
-// ApproveMachine lets an unapproved machine in.
-func (s *Service) ApproveMachine(ctx context.Context, c Caller, name string, req api.Approve) (api.Machine, error) {
-	v := s.visit(c)
-	sl, err := s.changeMachine(ctx, name, "", func(m *machine.Machine) error { return m.Approve(v, req.KeyFingerprint) })
-	if err != nil {
-		return api.Machine{}, err
-	}
-	return s.view(sl.Record), nil
-}
-
-// RevokeMachine ends a machine's credentials and purges its bundle. If only the purge fails the
-// revocation stands, the answer has no purgedAt, and the sweep tries again.
-func (s *Service) RevokeMachine(ctx context.Context, c Caller, name string) (api.Machine, error) {
-	sl, err := s.revoke(ctx, c, name, api.DeleteMachine{})
-	if err != nil {
-		return api.Machine{}, err
-	}
-	return s.view(s.tryPurge(ctx, sl)), nil
-}
-
-func (s *Service) revoke(ctx context.Context, c Caller, name string, only api.DeleteMachine) (*machineSlot, error) {
-	v := s.visit(c)
-	return s.changeMachine(ctx, name, only.ID, func(m *machine.Machine) error {
-		if m.Lapse(v.At); only.State != "" && m.State != only.State && m.State != machine.Revoked {
-			return refusal.New(refusal.WrongState, "machine %s is %s by now, and was left alone", name, m.State)
-		}
-		m.Revoke(v)
-		return nil
+// Approve registers a machine that is waiting for an operator. The fingerprint may be empty.
+func (s *Machines) Approve(ctx context.Context, caller Caller, name, fingerprint string) (*machine.Machine, error) {
+	trigger := s.clock.trigger(caller)
+	slot, err := s.records.change(ctx, name, anyID, func(m *machine.Machine) error {
+		return m.Approve(trigger, fingerprint)
 	})
-}
-
-// retire revokes and purges. A record may be removed or replaced only after that has
-// succeeded, or its bundle would have nothing left to answer for it (rule 4).
-func (s *Service) retire(ctx context.Context, c Caller, name string, only api.DeleteMachine) (*machineSlot, error) {
-	sl, err := s.revoke(ctx, c, name, only)
 	if err != nil {
 		return nil, err
 	}
-	return s.purge(ctx, sl)
+	return s.asOfNow(slot.Record), nil
 }
 
-// DeleteMachine removes a record, after its bundle.
-func (s *Service) DeleteMachine(ctx context.Context, c Caller, name string, only api.DeleteMachine) (api.Machine, error) {
-	sl, err := s.retire(ctx, c, name, only)
+// Revoke ends a machine's credentials and purges its bundle. If only the purge fails, the machine
+// stays revoked, the record that is returned is not purged, and the sweep tries again.
+func (s *Machines) Revoke(ctx context.Context, caller Caller, name string) (*machine.Machine, error) {
+	slot, err := s.revoke(ctx, caller, name, Precondition{})
+	if err != nil {
+		return nil, err
+	}
+	m := s.records.tryPurge(ctx, slot)
+	return s.asOfNow(m), nil
+}
+
+// Precondition protects a machine that has changed since the caller saw it. Each field is optional.
+type Precondition struct {
+	ID string
+	// State also admits a revoked machine, so that a delete which failed halfway can be repeated.
+	State machine.State
+}
+
+func (s *Machines) revoke(ctx context.Context, caller Caller, name string, only Precondition) (*machineSlot, error) {
+	trigger := s.clock.trigger(caller)
+	return s.records.change(ctx, name, only.ID, func(m *machine.Machine) error {
+		m.ApplyDeadlines(trigger.At)
+		if only.State != "" && m.State != only.State && m.State != machine.Revoked {
+			return refusal.New(refusal.WrongState, "machine %s is %s by now, and was left alone", name, m.State)
+		}
+		m.Revoke(trigger)
+		return nil
+	})
+}
+
+// revokeAndPurge must succeed before a record is deleted or replaced. Otherwise its bundle could be
+// left with no record that would ever purge it (rule 4).
+func (s *Machines) revokeAndPurge(
+	ctx context.Context, caller Caller, name string, only Precondition,
+) (*machineSlot, error) {
+	//mutant:revoke-before-removal
+	slot, err := s.revoke(ctx, caller, name, only)
+	if err != nil {
+		return nil, err
+	}
+	//mutant:purge-before-removal
+	return s.records.purge(ctx, slot)
+}
+
+// Delete removes a machine's bundle and then its record. It returns the record as it last was.
+func (s *Machines) Delete(
+	ctx context.Context, caller Caller, name string, only Precondition,
+) (*machine.Machine, error) {
+	slot, err := s.revokeAndPurge(ctx, caller, name, only)
 	if refusal.ReasonOf(err) == refusal.Deleted {
-		err = errNoMachine(name)
+		return nil, errNoMachine(name)
 	}
 	if err != nil {
-		return api.Machine{}, err
+		return nil, err
 	}
-	last := s.view(sl.Record)
-	_, err = s.machines().updateFrom(ctx, sl, func(sl *machineSlot) error {
-		if sl.Record != nil && sl.Record.ID == last.ID {
-			sl.remove(s.now())
+	purged := slot.Record
+	_, err = s.records.UpdateSlot(ctx, slot, func(slot *machineSlot) error {
+		if slot.Record == nil {
+			return nil
+		}
+		// Rule 3: after a lost race, the name may belong to a new machine.
+		//mutant:delete-on-condition
+		if slot.Record.ID == purged.ID {
+			slot.Delete(s.clock.now())
 		}
 		return nil
 	})
-	return last, err
+	return s.asOfNow(purged), err
+}
+
+// RolesOfWaiting returns the roles that machines which have not checked in yet require. It reads at
+// most limit machines, and may name a role more than once.
+func (s *Machines) RolesOfWaiting(ctx context.Context, limit int) ([]string, error) {
+	// A waiting machine is due at its deadline, which is at most MaxTTL away.
+	waiting, err := s.records.Due(ctx, s.clock.now().Add(machine.MaxTTL))
+	if err != nil {
+		return nil, err
+	}
+	roles := make([]string, min(len(waiting), limit))
+	_, err = s.workers.forEach(ctx, len(roles), func(i int) error {
+		m, err := s.records.Find(ctx, waiting[i])
+		if m != nil {
+			roles[i] = m.RequiredRole
+		}
+		return err
+	})
+	return slices.DeleteFunc(roles, func(role string) bool { return role == "" }), err
 }

@@ -1,119 +1,142 @@
-// Package service carries out Kindling's operations: it reads a record, applies a transition and
-// writes it back on condition, in an order that is safe under crashes and lost replies.
-// docs/design.md numbers the ordering rules that the comments here cite.
+// Package service carries out Kindling's operations. Each one reads a record, applies a transition
+// from package machine or fleet, and writes the record back on condition, in an order that is safe
+// under crashes and lost replies.
+//
+// The comments here cite the ordering rules by their numbers in docs/design.md. A "mutant:" comment marks
+// a statement that test/simulation breaks on purpose, to show that its checks would notice.
 package service
 
 import (
 	"context"
-	"encoding/hex"
 	"fmt"
 	"io"
 	"log/slog"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"kindling/internal/machine"
 	"kindling/internal/provisioner"
 	"kindling/internal/store"
 	"kindling/internal/telemetry"
-	"kindling/internal/token"
 )
 
-// Config is what a Service works with. A function leaves out what its role does not allow.
+// MaxPage is the most records in one page of a listing.
+const MaxPage = 200
+
+// ValidateFunc checks a config. The format may be empty, to detect it.
+type ValidateFunc func(config []byte, format string, template bool) (provisioner.Config, error)
+
+// Config is what a Service works with. A Lambda function leaves out what its role does not allow.
 type Config struct {
 	Records store.Records
 	Objects store.Objects
 	Ring    store.Ring
 	Secrets store.Secrets
-	// Region is what a signed check-in is signed for. It is empty where nothing verifies signatures.
+
+	// Region is the AWS region that a check-in is signed for. It is empty where nothing verifies signatures.
 	Region string
-	// Settings is nil where there is no bucket to misconfigure.
-	Settings store.Settings
-	// Check validates a config. It is passed in so that only the admin function links a validator.
-	Check func(config []byte, format string, template bool) (provisioner.Config, error)
+	// Validate is passed in, so that only the admin function links a validator.
+	Validate ValidateFunc
 
 	Now     func() time.Time
 	Random  io.Reader
-	Workers int // how many records a sweep works on at once
+	Workers int // how many store calls one request may make at once
 	Log     *slog.Logger
 	Metrics *telemetry.Metrics
 }
 
-// Service keeps no state but the cached key ring.
+// Service is all the operations, grouped by what they act on. It keeps no state but the cached key ring.
 type Service struct {
-	Config
-	keys token.Cache
+	// What machines call.
+	Boots    *Boots
+	Checkins *Checkins
+
+	// What operators call. Machines read their cluster's directory too.
+	Machines *Machines
+	Fleets   *Fleets
+	Clusters *Clusters
+	Keys     *Keys
+
+	// What events and the schedule call, and operators too.
+	Latches *Latches
+	Purger  *Purger
 }
 
 // New makes a Service.
 func New(c Config) *Service {
-	s := &Service{Config: c}
-	s.keys.Now = c.Now
-	s.keys.Load = func(ctx context.Context) (token.Ring, error) {
-		ring, _, err := s.loadRing(ctx)
-		return ring, err
+	clock := clock(c.Now)
+	workers := workers(c.Workers)
+	ring := newKeyRing(c.Ring, c.Now)
+	machines := newMachineRecords(c, clock)
+	fleets := newFleetRecords(c)
+	counters := &counters{records: c.Records, clock: clock, log: c.Log}
+	bundles := &bundles{objects: c.Objects, signingRegion: c.Region}
+	validator := &validator{checkConfig: c.Validate, secrets: c.Secrets, verifiesAWSSignatures: c.Region != ""}
+	latches := &Latches{table: newLatchTable(c.Records), machines: machines, clock: clock, log: c.Log}
+
+	return &Service{
+		Boots: &Boots{
+			ring: ring, machines: machines, bundles: bundles, clock: clock,
+			enroller: &enroller{
+				ring: ring, fleets: fleets, machines: machines, bundles: bundles, counters: counters,
+				clock: clock, random: c.Random,
+			},
+		},
+		Checkins: &Checkins{
+			ring: ring, machines: machines, latches: latches, secrets: c.Secrets, clock: clock, workers: workers,
+		},
+		Machines: &Machines{
+			ring: ring, records: machines, fleets: fleets, bundles: bundles, validator: validator,
+			clock: clock, random: c.Random, workers: workers,
+		},
+		Fleets: &Fleets{
+			ring: ring, records: fleets, machines: machines, counters: counters, validator: validator,
+			clock: clock, random: c.Random, workers: workers, log: c.Log,
+		},
+		Clusters: &Clusters{table: newClusterTable(c.Records), machines: machines, clock: clock, workers: workers},
+		Keys:     &Keys{ring: ring, machines: machines, fleets: fleets, clock: clock, random: c.Random},
+		Latches:  latches,
+		Purger: &Purger{
+			machines: machines, fleets: fleets, heartbeats: newHeartbeatTable(c.Records), objects: c.Objects,
+			clock: clock, workers: workers, log: c.Log, metrics: c.Metrics,
+		},
 	}
-	return s
 }
 
 // Caller is who sent a request.
 type Caller struct {
 	Address  string
-	Identity string // proven by IAM or the admin token; empty on open routes
+	Identity string // proven by IAM or by the admin token; empty on the open routes
 	Endpoint string // the URL at which machines reach this service
 }
 
-// moved warns of a pointer that was made when the service had another address.
-func (c Caller) moved(endpoint, fix string) []string {
-	if endpoint == c.Endpoint {
+// warnIfMoved warns of a pointer that was made when the service had another address.
+func (c Caller) warnIfMoved(pointerEndpoint, fix string) []string {
+	if pointerEndpoint == c.Endpoint {
 		return nil
 	}
-	return []string{fmt.Sprintf("the pointer names %s, and the service is now at %s: %s for one with that address", endpoint, c.Endpoint, fix)}
+	return []string{fmt.Sprintf("the pointer names %s, and the service is now at %s: %s for one with that address",
+		pointerEndpoint, c.Endpoint, fix)}
 }
 
-func (s *Service) now() time.Time { return s.Now().UTC().Truncate(time.Millisecond) }
+// clock gives the time as it is stored: in UTC, and to the millisecond.
+type clock func() time.Time
 
-func (s *Service) visit(c Caller) machine.Visit {
-	return machine.Visit{At: s.now(), Address: c.Address, By: c.Identity}
+func (c clock) now() time.Time { return c().UTC().Truncate(time.Millisecond) }
+
+func (c clock) trigger(caller Caller) machine.Trigger {
+	return machine.Trigger{At: c.now(), Address: caller.Address, By: caller.Identity}
 }
 
-func (s *Service) newID() (string, error) {
-	var id [machine.IDBytes]byte
-	if _, err := io.ReadFull(s.Random, id[:]); err != nil {
-		return "", fmt.Errorf("making an ID: %w", err)
+func putObject(ctx context.Context, objects store.Objects, key string, data []byte) error {
+	if err := objects.Put(ctx, key, data); err != nil {
+		return fmt.Errorf("storing %s: %w", key, err)
 	}
-	return hex.EncodeToString(id[:]), nil
+	return nil
 }
 
-func (s *Service) loadRing(ctx context.Context) (ring token.Ring, version string, err error) {
-	data, version, err := s.Ring.Load(ctx)
-	if err != nil {
-		return nil, "", fmt.Errorf("reading the key ring: %w", err)
+func deleteObject(ctx context.Context, objects store.Objects, key string) error {
+	if err := objects.Delete(ctx, key); err != nil {
+		return fmt.Errorf("deleting %s: %w", key, err)
 	}
-	ring, err = token.ParseRing(data)
-	return ring, version, err
-}
-
-// forEach works on all n items, so that one which fails blocks no other. It returns how many
-// failed, and the first error.
-func (s *Service) forEach(ctx context.Context, n int, work func(i int) error) (failed int, err error) {
-	var group errgroup.Group
-	var failures atomic.Int64
-	group.SetLimit(max(s.Workers, 1))
-	for i := range n {
-		group.Go(func() error {
-			err := ctx.Err()
-			if err == nil {
-				err = work(i)
-			}
-			if err != nil {
-				failures.Add(1)
-			}
-			return err
-		})
-	}
-	err = group.Wait()
-	return int(failures.Load()), err
+	return nil
 }

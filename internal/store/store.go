@@ -1,5 +1,7 @@
-// Package store states what Kindling needs from a database, an object store and a home for
-// its key ring. The rules live elsewhere: a store only compares versions.
+// Package store says what Kindling needs from a database, an object store, and the homes of its key
+// ring and of secrets. The packages below it are the implementations, and storetest is their contract.
+//
+// A store knows none of Kindling's rules. It only compares versions.
 package store
 
 import (
@@ -26,7 +28,8 @@ var (
 	// ErrConflict means that a write's condition did not hold.
 	ErrConflict = errors.New("changed by another writer")
 	// ErrCursor means that the store did not issue the cursor.
-	ErrCursor = refusal.New(refusal.InvalidRequest, "the cursor is not valid: pass the previous page's next, unchanged")
+	ErrCursor = refusal.New(refusal.InvalidRequest,
+		"the cursor is not valid: pass the previous page's next, unchanged")
 )
 
 // Kind separates the namespaces of items.
@@ -108,11 +111,12 @@ type Secrets interface {
 
 // IsSecretName reports whether a name is both a relative path and valid in Secrets Manager.
 func IsSecretName(name string) bool {
-	return len(name) <= 256 && name != "." && fs.ValidPath(name) && charset.Only(name, charset.Alphanumeric+"/_+=.@-")
+	return len(name) <= 256 && name != "." && fs.ValidPath(name) &&
+		charset.Only(name, charset.Alphanumeric+"/_+=.@-")
 }
 
-// Settings reads how a bucket is set up.
-type Settings interface {
+// BucketSettings reads how a bucket is set up, for the doctor.
+type BucketSettings interface {
 	Versioned(ctx context.Context) (bool, error)
 	Expiries(ctx context.Context) ([]Expiry, error)
 }
@@ -125,22 +129,30 @@ type Expiry struct {
 	Partial    bool // whether it leaves some objects, or their archives, behind
 }
 
+// Lister is a function that returns one page of a listing, and the cursor of the next.
+type Lister[T any] func(context.Context, Query) (page []T, next string, err error)
+
 // EachPage follows a listing to its end, or to the first error.
-func EachPage[T any](ctx context.Context, q Query, list func(context.Context, Query) ([]T, string, error), visit func([]T) error) error {
+func EachPage[T any](ctx context.Context, q Query, list Lister[T], visit func([]T) error) error {
 	for {
 		page, next, err := list(ctx, q)
-		if err == nil {
-			err = visit(page)
-		}
-		if q.Cursor = next; err != nil || next == "" {
+		if err != nil {
 			return err
 		}
+		if err := visit(page); err != nil {
+			return err
+		}
+		if next == "" {
+			return nil
+		}
+		q.Cursor = next
 	}
 }
 
 // Exists reports whether any version of the object is stored.
-func Exists(ctx context.Context, objects Objects, key string) (found bool, err error) {
-	err = EachPage(ctx, Query{Prefix: key, Limit: 100}, objects.List, func(keys []string) error {
+func Exists(ctx context.Context, objects Objects, key string) (bool, error) {
+	found := false
+	err := EachPage(ctx, Query{Prefix: key, Limit: 100}, objects.List, func(keys []string) error {
 		found = found || slices.Contains(keys, key)
 		return nil
 	})

@@ -1,8 +1,8 @@
 package telemetry
 
 import (
+	"encoding/json"
 	"io"
-	"strconv"
 	"sync"
 	"time"
 )
@@ -34,25 +34,50 @@ func (m *Metrics) Add(metric Metric, value float64) { m.write(metric, value, "")
 // Refused counts a refusal under its reason.
 func (m *Metrics) Refused(reason string) { m.write(Refusals, 1, reason) }
 
-// write builds the line by hand because it is on the path of every fetch. Stack names, metrics
-// and reasons are plain ASCII, for which Go's quoting is JSON's.
+// These types are the "_aws" member of a line, which tells CloudWatch which other members are metrics
+// and which are their dimensions.
+type (
+	metadata struct {
+		Timestamp         int64
+		CloudWatchMetrics []directive
+	}
+	directive struct {
+		Namespace  string
+		Dimensions [][]string
+		Metrics    []definition
+	}
+	definition struct {
+		Name Metric
+		Unit string
+	}
+)
+
+func (metric Metric) unit() string {
+	if metric == FetchToPurge {
+		return "Seconds"
+	}
+	return "Count"
+}
+
 func (m *Metrics) write(metric Metric, value float64, reason string) {
 	if m == nil {
 		return
 	}
-	dimensions, fields, unit := `"Stack"`, `"Stack":`+strconv.Quote(m.Stack), "Count"
+	line := map[string]any{"Stack": m.Stack, string(metric): value}
+	dimensions := []string{"Stack"}
 	if reason != "" {
-		dimensions += `,"Reason"`
-		fields += `,"Reason":` + strconv.Quote(reason)
+		line["Reason"] = reason
+		dimensions = append(dimensions, "Reason")
 	}
-	if metric == FetchToPurge {
-		unit = "Seconds"
+	line["_aws"] = metadata{
+		Timestamp: time.Now().UnixMilli(),
+		CloudWatchMetrics: []directive{{
+			Namespace:  "Kindling",
+			Dimensions: [][]string{dimensions},
+			Metrics:    []definition{{Name: metric, Unit: metric.unit()}},
+		}},
 	}
-	line := `{"_aws":{"Timestamp":` + strconv.FormatInt(time.Now().UnixMilli(), 10) +
-		`,"CloudWatchMetrics":[{"Namespace":"Kindling","Dimensions":[[` + dimensions +
-		`]],"Metrics":[{"Name":"` + string(metric) + `","Unit":"` + unit + `"}]}]},` +
-		fields + `,"` + string(metric) + `":` + strconv.FormatFloat(value, 'f', -1, 64) + "}\n"
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	_, _ = io.WriteString(m.Out, line) // a lost metric must not fail a boot
+	_ = json.NewEncoder(m.Out).Encode(line) // a lost metric must not fail a boot
 }

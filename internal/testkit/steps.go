@@ -1,16 +1,18 @@
 package testkit
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
 	"kindling/api"
 	"kindling/client"
+	"kindling/internal/bootclient"
 	"kindling/internal/machine"
-	"kindling/internal/refusal"
 )
 
 // Marker stands for the secret in a config.
@@ -43,10 +45,10 @@ func Must[T any](value T, err error) func(testing.TB) T {
 func Err[T any](_ T, err error) error { return err }
 
 // Refused ends the test unless err is an answer with the status and reason, whose detail has the words.
-func Refused(t testing.TB, err error, status int, reason refusal.Reason, words ...string) {
+func Refused(t testing.TB, err error, status int, reason api.Reason, words ...string) {
 	t.Helper()
-	answer, ok := errors.AsType[*client.Error](err)
-	if !ok || answer.Status != status || client.ReasonOf(err) != reason {
+	answer, ok := errors.AsType[*api.Problem](err)
+	if !ok || answer.Status != status || api.ReasonOf(err) != reason {
 		t.Fatalf("got %#v, want %d %s", err, status, reason)
 	}
 	Contains(t, answer.Detail, words...)
@@ -63,7 +65,7 @@ func Contains(t testing.TB, text string, words ...string) {
 }
 
 // Create creates a machine, with the Ignition config unless the request has another.
-func (w *World) Create(name string, req api.CreateMachine) *client.Machine {
+func (w *World) Create(name string, req api.CreateMachineRequest) *bootclient.Machine {
 	w.T.Helper()
 	if req.Config == nil {
 		req.Config = []byte(Ignition)
@@ -72,7 +74,7 @@ func (w *World) Create(name string, req api.CreateMachine) *client.Machine {
 }
 
 // Apply applies a fleet, with the Ignition config unless the request has another.
-func (w *World) Apply(name string, req api.ApplyFleet) api.FleetPointer {
+func (w *World) Apply(name string, req api.ApplyFleetRequest) api.FleetPointer {
 	w.T.Helper()
 	if req.Config == nil {
 		req.Config = []byte(Ignition)
@@ -81,19 +83,35 @@ func (w *World) Apply(name string, req api.ApplyFleet) api.FleetPointer {
 }
 
 // Machine makes a machine that holds the pointer and never retries by itself.
-func (w *World) Machine(pointer string) *client.Machine {
+func (w *World) Machine(pointer string) *bootclient.Machine {
 	w.T.Helper()
-	m := Must(client.NewMachine([]byte(pointer), 0))(w.T)
+	m := Must(bootclient.New([]byte(pointer), 0))(w.T)
 	w.Secret(m.Key)
 	w.T.Cleanup(m.HTTP.CloseIdleConnections)
 	return m
 }
 
 // Boot fetches and checks in.
-func (w *World) Boot(m *client.Machine) api.CheckedIn {
+func (w *World) Boot(m *bootclient.Machine) api.CheckinResponse {
 	w.T.Helper()
 	Check(w.T, m.Fetch(w.T.Context()))
 	return Must(m.CheckIn(w.T.Context()))(w.T)
+}
+
+// Machines lists the machines that match, in the order of their names.
+func (w *World) Machines(filter api.MachineFilter) []api.Machine {
+	w.T.Helper()
+	machines := Must(client.Collect(w.Admin.Machines(w.T.Context(), filter)))(w.T)
+	slices.SortFunc(machines, func(a, b api.Machine) int { return cmp.Compare(a.Name, b.Name) })
+	return machines
+}
+
+// Fleets lists every fleet, in the order of their names.
+func (w *World) Fleets() []api.Fleet {
+	w.T.Helper()
+	fleets := Must(client.Collect(w.Admin.Fleets(w.T.Context())))(w.T)
+	slices.SortFunc(fleets, func(a, b api.Fleet) int { return cmp.Compare(a.Name, b.Name) })
+	return fleets
 }
 
 // Show reads a machine's record.
@@ -104,7 +122,7 @@ func (w *World) Show(name string) api.Machine {
 
 // Expect ends the test unless the machine is in the state, with exactly these events. It also
 // checks that the bundle is stored or not as purgedAt says.
-func (w *World) Expect(name string, state machine.State, events string) api.Machine {
+func (w *World) Expect(name string, state api.State, events string) api.Machine {
 	w.T.Helper()
 	m := w.Show(name)
 	var got []string
@@ -121,7 +139,7 @@ func (w *World) Expect(name string, state machine.State, events string) api.Mach
 // Sweep does what the schedule does, and returns how many purges are overdue.
 func (w *World) Sweep() int {
 	w.T.Helper()
-	return Must(w.Service().Sweep(w.T.Context()))(w.T).Overdue
+	return Must(w.Service().Purger.Sweep(w.T.Context()))(w.T).Overdue
 }
 
 // Answer is an HTTP response that has been read.
@@ -134,12 +152,12 @@ type Answer struct {
 // Send makes one bare request, with headers as pairs of name and value.
 func (w *World) Send(method, path, body string, headers ...string) Answer {
 	w.T.Helper()
-	req := Must(http.NewRequestWithContext(w.T.Context(), method, w.Admin.Endpoint+path, strings.NewReader(body)))(w.T)
+	req := Must(http.NewRequestWithContext(w.T.Context(), method, w.Admin.Endpoint()+path, strings.NewReader(body)))(w.T)
 	req.Header.Set("Content-Type", "application/json")
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Set(headers[i], headers[i+1])
 	}
-	resp, err := w.Admin.HTTP.Transport.RoundTrip(req)
+	resp, err := w.http.Transport.RoundTrip(req)
 	Check(w.T, err)
 	defer resp.Body.Close()
 	return Answer{resp.StatusCode, resp.Header, string(Must(io.ReadAll(resp.Body))(w.T))}

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"kindling/client"
+	"kindling/internal/host/serve"
 	"kindling/internal/service"
 	"kindling/internal/store"
 	"kindling/internal/store/bolt"
@@ -34,18 +35,22 @@ type World struct {
 	T      *testing.T
 	Dir    string
 	Folder *bolt.Folder
-	Admin  *client.Admin
+	Admin  *client.Client
 	// Random is where IDs and keys come from. A change takes effect at the next Restart.
 	Random io.Reader
 
-	mu      sync.Mutex
-	service *service.Service
-	handler http.Handler
-	now     time.Time
-	edge    Edge
-	calls   []Call
-	output  bytes.Buffer // logs, metrics and problem documents
-	secrets []string
+	http     *http.Client
+	endpoint string
+
+	mu          sync.Mutex
+	config      service.Config
+	service     *service.Service
+	handler     http.Handler
+	now         time.Time
+	interceptor Interceptor
+	calls       []Call
+	output      bytes.Buffer // logs, metrics and problem documents
+	secrets     []string
 }
 
 // New starts a service on an empty folder.
@@ -60,11 +65,12 @@ func Open(t *testing.T, dir string, now time.Time) *World {
 		defer w.mu.Unlock()
 		return w.handler
 	}))
-	url := "http://" + server.Listener.Addr().String()
-	w.Folder = Must(bolt.Open(dir, url, w.Now))(t)
+	w.endpoint = "http://" + server.Listener.Addr().String()
+	w.Folder = Must(bolt.Open(dir, w.endpoint, w.Now))(t)
 	w.Restart()
 	server.Start()
-	w.Admin = &client.Admin{Endpoint: url, HTTP: server.Client(), Authorize: client.Bearer(w.Folder.AdminToken)}
+	w.http = server.Client()
+	w.Admin = Must(client.New(client.Config{Endpoint: w.endpoint, Token: w.Folder.AdminToken, HTTPClient: w.http}))(t)
 	t.Cleanup(func() {
 		server.Close()
 		w.checkLeaks()
@@ -75,14 +81,31 @@ func Open(t *testing.T, dir string, now time.Time) *World {
 
 // Restart replaces the service with a cold one.
 func (w *World) Restart() {
-	svc := service.New(Edge(w.through).Wrap(service.Config{
-		Records: w.Folder.Records, Objects: w.Folder.Objects, Ring: w.Folder.Ring, Secrets: w.Folder.Secrets, Region: "us-east-1", Check: validate.Validate,
-		Now: w.Now, Random: w.Random, Workers: 4,
-		Log: telemetry.NewLogger(w), Metrics: &telemetry.Metrics{Out: w, Stack: "test"},
-	}))
+	config := Interceptor(w.through).Wrap(service.Config{
+		Records:  w.Folder.Records,
+		Objects:  w.Folder.Objects,
+		Ring:     w.Folder.Ring,
+		Secrets:  w.Folder.Secrets,
+		Region:   "us-east-1",
+		Validate: validate.Validate,
+		Now:      w.Now,
+		Random:   w.Random,
+		Workers:  4,
+		Log:      telemetry.NewLogger(w),
+		Metrics:  &telemetry.Metrics{Out: w, Stack: "test"},
+	})
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.service, w.handler = svc, w.Folder.Handler(svc)
+	w.config = config
+	w.service = service.New(config)
+	w.handler = serve.NewHandler(w.Folder, w.endpoint, w.service, config)
+}
+
+// Config is what the running service was made from. A second service on it is another function on the same stores.
+func (w *World) Config() service.Config {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.config
 }
 
 // Service is the running service, for what EventBridge would call. Nothing calls it by itself.
@@ -109,21 +132,21 @@ func (w *World) Advance(d time.Duration) {
 func (w *World) through(ctx context.Context, call Call, do func() error) error {
 	w.mu.Lock()
 	w.calls = append(w.calls, call)
-	edge := w.edge
+	interceptor := w.interceptor
 	w.mu.Unlock()
-	if edge == nil {
+	if interceptor == nil {
 		return do()
 	}
-	return edge(ctx, call, do)
+	return interceptor(ctx, call, do)
 }
 
-// Intercept passes every call with the operation and key prefix to edge, until the next Intercept or Heal.
-func (w *World) Intercept(op, prefix string, edge Edge) {
+// Intercept passes every call with the operation and key prefix to interceptor, until the next Intercept or Heal.
+func (w *World) Intercept(op, prefix string, interceptor Interceptor) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.edge = func(ctx context.Context, call Call, do func() error) error {
+	w.interceptor = func(ctx context.Context, call Call, do func() error) error {
 		if call.Op == op && strings.HasPrefix(call.Key, prefix) {
-			return edge(ctx, call, do)
+			return interceptor(ctx, call, do)
 		}
 		return do()
 	}
@@ -137,11 +160,11 @@ func (w *World) Fail(op, prefix string) {
 	w.Intercept(op, prefix, func(context.Context, Call, func() error) error { return ErrFault })
 }
 
-// Once passes only the next such call to edge.
-func (w *World) Once(op, prefix string, edge func(do func() error) error) {
+// Once passes only the next such call to interceptor.
+func (w *World) Once(op, prefix string, interceptor func(do func() error) error) {
 	w.Intercept(op, prefix, func(_ context.Context, _ Call, do func() error) error {
 		w.Heal()
-		return edge(do)
+		return interceptor(do)
 	})
 }
 

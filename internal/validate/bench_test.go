@@ -57,7 +57,7 @@ func BenchmarkCheck(b *testing.B) {
 				b.SetBytes(int64(len(input)))
 				b.ReportAllocs()
 				for b.Loop() {
-					_, _ = validate.Check(input, "") // Some shapes are refused.
+					_, _ = validate.ValidateLiteral(input, "") // Some shapes are refused.
 				}
 			})
 		}

@@ -160,7 +160,7 @@ func TestRepairsTouchNothingElse(t *testing.T) {
 		multipart(other, part("text/plain", text, "Content-Transfer-Encoding: 8bit"), other): multipart(
 			other, part("text/plain", b64(text), "Content-Transfer-Encoding: base64"), other),
 	} {
-		got, err := validate.Check([]byte(input), "")
+		got, err := validate.ValidateLiteral([]byte(input), "")
 		if err != nil || string(got.Data) != want || len(got.Warnings) != 1 {
 			t.Errorf("got %q, %q, %v; want %q and one warning", got.Data, got.Warnings, err, want)
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"regexp"
 
+	"kindling/internal/machine"
 	"kindling/internal/provisioner"
 )
 
@@ -17,18 +18,18 @@ func detectAndCheck(text []byte, r *report) provisioner.Config {
 	config := provisioner.Config{Data: text}
 	switch {
 	case trimmed[0] == '{':
-		config.Format = provisioner.Ignition
-		config.Spec = checkIgnition(text, r)
+		config.Kind.Format = machine.Ignition
+		config.Kind.Spec = checkIgnition(text, r)
 	case mediaType != "":
-		config.Format = provisioner.CloudInit
+		config.Kind.Format = machine.CloudInit
 		if beginsWithSpace && mediaType == typeScript {
 			r.warn("removed the white space before #!, with which the script could not run")
 			config.Data = trimmed
 		}
 		checkPart(mediaType, config.Data, r)
 	case isMIME(trimmed):
-		config.Format = provisioner.CloudInit
-		config.MIME = true
+		config.Kind.Format = machine.CloudInit
+		config.Kind.MIME = true
 		if beginsWithSpace {
 			r.warn("removed the white space before the MIME headers, which would hide them")
 		}

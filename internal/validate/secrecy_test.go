@@ -42,7 +42,7 @@ func TestNoMessageQuotesTheConfig(t *testing.T) {
 		for _, at := range regexp.MustCompile(pattern).FindAllStringIndex(text, -1) {
 			for _, form := range forms {
 				input := text[:at[0]] + strings.ReplaceAll(form, "@", marker) + text[at[1]:]
-				got, err := validate.Check([]byte(input), "")
+				got, err := validate.ValidateLiteral([]byte(input), "")
 				said := fmt.Sprint(err, got.Warnings)
 				if strings.Contains(strings.ToLower(said), marker) {
 					t.Fatalf("%s in place of %s: %s", form, text[at[0]:at[1]], said)
@@ -86,18 +86,18 @@ func FuzzCheck(f *testing.F) {
 	}
 	f.Add([]byte(multipart(part("text/plain", script+"é"))))
 	f.Fuzz(func(t *testing.T, input []byte) {
-		got, err := validate.Check(input, "")
+		got, err := validate.ValidateLiteral(input, "")
 		if err != nil {
 			if refusal.ReasonOf(err) == "" {
 				t.Fatalf("not a refusal: %v", err)
 			}
 			return
 		}
-		again, err := validate.Check(got.Data, got.Format)
+		again, err := validate.ValidateLiteral(got.Data, got.Kind.Format)
 		if err != nil || !bytes.Equal(again.Data, got.Data) {
 			t.Fatalf("the result was refused or changed: %v", err)
 		}
-		opened, err := provisioner.Open(got.Format, provisioner.Render(got.Kind, got.Data, agent.Settings{Secret: "s"}))
+		opened, err := provisioner.For(got.Kind.Format).OpenBundle(provisioner.For(got.Kind.Format).RenderBundle(got, agent.Settings{Secret: "s"}))
 		if err != nil || !bytes.Equal(opened.Config, got.Data) {
 			t.Fatalf("the config did not survive a bundle: %v", err)
 		}

@@ -41,7 +41,7 @@ func checkTemplate(input []byte, format string) (provisioner.Config, error) {
 	}
 
 	filled := sampleMachine.Fill(template)
-	config, err := Check(filled, format)
+	config, err := ValidateLiteral(filled, format)
 	if err != nil {
 		return provisioner.Config{}, err
 	}

@@ -2,6 +2,7 @@ package validate
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"unicode/utf8"
 
@@ -10,6 +11,9 @@ import (
 )
 
 const utf8ByteOrderMark = "\ufeff"
+
+// ErrNotUTF8 is what an error of DecodeText wraps.
+var ErrNotUTF8 = errors.New("not UTF-8 text: save the file as UTF-8")
 
 // DecodeText returns the text of a file as UTF-8 with no byte-order mark. The file must be UTF-8,
 // or UTF-16 that begins with a mark. For any other file, the error names the line and the fix.
@@ -38,7 +42,7 @@ func checkUTF8(text []byte) error {
 	for offset := 0; offset < len(text); {
 		c, size := utf8.DecodeRune(text[offset:])
 		if c == 0 || (c == utf8.RuneError && size == 1) {
-			return fmt.Errorf("line %d is not UTF-8 text: save the file as UTF-8", lineAt(text, offset))
+			return fmt.Errorf("line %d is %w", lineAt(text, offset), ErrNotUTF8)
 		}
 		offset += size
 	}

@@ -52,7 +52,7 @@ func TestWarningNamesTheEncodingThatWasRemoved(t *testing.T) {
 	const text = script + "echo é\ufffd\n"
 	for input, removed := range map[string]string{"\ufeff" + text: "byte-order mark", utf16(text): "UTF-16 encoding"} {
 		want := "removed the file's " + removed + "; the machine gets plain UTF-8"
-		got, err := validate.Check([]byte(input), "")
+		got, err := validate.ValidateLiteral([]byte(input), "")
 		if err != nil || string(got.Data) != text || len(got.Warnings) != 1 || got.Warnings[0] != want {
 			t.Errorf("%s: got %q, %q, %v", removed, got.Data, got.Warnings, err)
 		}

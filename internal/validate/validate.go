@@ -13,6 +13,7 @@ package validate
 import (
 	"strings"
 
+	"kindling/internal/machine"
 	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
 	"kindling/internal/token"
@@ -34,10 +35,10 @@ var errEmpty = invalid("the config is empty: check that the command which makes 
 //
 // The warnings in the result say what was changed, such as gzip removed, and what only the machine can judge.
 func Validate(input []byte, format string, template bool) (provisioner.Config, error) {
-	if template && format != provisioner.Raw && len(input) <= provisioner.MaxConfig {
+	if template && format != machine.Raw && len(input) <= provisioner.MaxConfig {
 		return checkTemplate(input, format)
 	}
-	config, err := Check(input, format)
+	config, err := ValidateLiteral(input, format)
 	if hasKnownPlaceholder(config.Data) {
 		config.Warnings = append(config.Warnings,
 			"the config has @@placeholders@@, which are filled in only for a fleet with `template` set")
@@ -45,8 +46,8 @@ func Validate(input []byte, format string, template bool) (provisioner.Config, e
 	return config, err
 }
 
-// Check is like Validate, but takes placeholders as ordinary text and does not warn of them.
-func Check(input []byte, format string) (provisioner.Config, error) {
+// ValidateLiteral is like Validate, but takes placeholders as ordinary text and does not warn of them.
+func ValidateLiteral(input []byte, format string) (provisioner.Config, error) {
 	switch {
 	case format != "" && !isKnownFormat(format):
 		return provisioner.Config{}, refusal.New(refusal.InvalidRequest,
@@ -55,7 +56,7 @@ func Check(input []byte, format string) (provisioner.Config, error) {
 		return provisioner.Config{}, provisioner.ErrTooLarge
 	case len(input) == 0:
 		return provisioner.Config{}, errEmpty
-	case format == provisioner.Raw:
+	case format == machine.Raw:
 		return checkRaw(input)
 	default:
 		return checkText(input, format)
@@ -63,7 +64,7 @@ func Check(input []byte, format string) (provisioner.Config, error) {
 }
 
 func isKnownFormat(format string) bool {
-	return format == provisioner.Ignition || format == provisioner.CloudInit || format == provisioner.Raw
+	return format == machine.Ignition || format == machine.CloudInit || format == machine.Raw
 }
 
 // checkRaw accepts any bytes but a pointer, and leaves them as they are.
@@ -71,7 +72,7 @@ func checkRaw(input []byte) (provisioner.Config, error) {
 	if isPointer(input) {
 		return provisioner.Config{}, invalid(pointerAdvice)
 	}
-	return provisioner.Config{Kind: provisioner.Kind{Format: provisioner.Raw}, Data: input}, nil
+	return provisioner.Config{Kind: machine.ConfigKind{Format: machine.Raw}, Data: input}, nil
 }
 
 // checkText unwraps and checks an Ignition or cloud-init config. If wantFormat is not empty, the
@@ -89,9 +90,9 @@ func checkText(input []byte, wantFormat string) (provisioner.Config, error) {
 	if len(r.errors) > 0 {
 		return provisioner.Config{}, invalid("%s", strings.Join(r.errors, "\n"))
 	}
-	if wantFormat != "" && wantFormat != config.Format {
+	if wantFormat != "" && wantFormat != config.Kind.Format {
 		return provisioner.Config{}, invalid("`format` says %s, but the config is %s: correct `format` or leave it out",
-			wantFormat, config.Format)
+			wantFormat, config.Kind.Format)
 	}
 	config.Warnings = r.warnings
 	return config, nil

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"kindling/internal/machine"
 	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
 	"kindling/internal/validate"
@@ -64,7 +65,7 @@ func refuses(t *testing.T, reason refusal.Reason, cases []verdict) {
 	t.Helper()
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			_, err := validate.Check([]byte(c.input), "")
+			_, err := validate.ValidateLiteral([]byte(c.input), "")
 			if refusal.ReasonOf(err) != reason || !strings.Contains(err.Error(), c.says) {
 				t.Errorf("got %v; want %s with %q", err, reason, c.says)
 			}
@@ -77,7 +78,7 @@ func accepts(t *testing.T, cases []verdict) {
 	t.Helper()
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			got, err := validate.Check([]byte(c.input), "")
+			got, err := validate.ValidateLiteral([]byte(c.input), "")
 			if err != nil || string(got.Data) != c.input {
 				t.Fatalf("refused or changed: %v", err)
 			}
@@ -88,19 +89,19 @@ func accepts(t *testing.T, cases []verdict) {
 	}
 }
 
-var cleanConfigs = map[string]provisioner.Kind{
-	ignition("3.4.0", `"passwd": {"users": [{"name": "zoë"}]}`): {Format: provisioner.Ignition, Spec: "3.4.0"},
-	cloudConfig: {Format: provisioner.CloudInit},
-	script:      {Format: provisioner.CloudInit},
+var cleanConfigs = map[string]machine.ConfigKind{
+	ignition("3.4.0", `"passwd": {"users": [{"name": "zoë"}]}`): {Format: machine.Ignition, Spec: "3.4.0"},
+	cloudConfig: {Format: machine.CloudInit},
+	script:      {Format: machine.CloudInit},
 	multipart(part("text/cloud-config", cloudConfig), part("text/x-shellscript", script)): {
-		Format: provisioner.CloudInit, MIME: true,
+		Format: machine.CloudInit, MIME: true,
 	},
 }
 
 func TestCleanConfigComesBackByteForByte(t *testing.T) {
 	for text, kind := range cleanConfigs {
 		for _, input := range []string{text, crlf(text), strings.TrimSpace(text), text + "\n\n"} {
-			got, err := validate.Check([]byte(input), kind.Format)
+			got, err := validate.ValidateLiteral([]byte(input), kind.Format)
 			if err != nil || got.Kind != kind || string(got.Data) != input || len(got.Warnings) > 0 {
 				t.Errorf("%q: got %+v, %v", input, got, err)
 			}
@@ -119,7 +120,7 @@ func TestWrappedConfigGivesTheCleanOne(t *testing.T) {
 		"all at once":      func(s string) string { return utf16(crlf(b64(gz("\ufeff" + s)))) },
 	} {
 		for text, kind := range cleanConfigs {
-			got, err := validate.Check([]byte(wrap(text)), "")
+			got, err := validate.ValidateLiteral([]byte(wrap(text)), "")
 			if err != nil || got.Kind != kind || string(got.Data) != text || len(got.Warnings) == 0 {
 				t.Errorf("%s of %q: got %+v, %v", name, text, got, err)
 			}
@@ -153,11 +154,11 @@ func TestWhatIsNotAConfigIsNamed(t *testing.T) {
 }
 
 func TestOwnPointerIsRefused(t *testing.T) {
-	for _, kind := range []provisioner.Kind{
-		{Format: provisioner.Ignition, Spec: "2.2.0"},
-		{Format: provisioner.Ignition, Spec: "3.4.0"},
-		{Format: provisioner.CloudInit},
-		{Format: provisioner.Raw},
+	for _, kind := range []machine.ConfigKind{
+		{Format: machine.Ignition, Spec: "2.2.0"},
+		{Format: machine.Ignition, Spec: "3.4.0"},
+		{Format: machine.CloudInit},
+		{Format: machine.Raw},
 	} {
 		fields := provisioner.Pointer{Kind: kind, Endpoint: "https://boot.example", Token: "kdl1.boot.a.b.c"}
 		pointer, err := fields.Render()
@@ -185,11 +186,11 @@ func TestFormat(t *testing.T) {
 		"ignition": refusal.InvalidConfig,
 		"butane":   refusal.InvalidRequest,
 	} {
-		if _, err := validate.Check([]byte(script), format); refusal.ReasonOf(err) != want {
+		if _, err := validate.ValidateLiteral([]byte(script), format); refusal.ReasonOf(err) != want {
 			t.Errorf("format %s: got %v", format, err)
 		}
 	}
-	got, err := validate.Check([]byte(gz(script)), provisioner.Raw)
+	got, err := validate.ValidateLiteral([]byte(gz(script)), machine.Raw)
 	if err != nil || string(got.Data) != gz(script) {
 		t.Errorf("a raw config was refused or unwrapped: %v", err)
 	}
@@ -221,7 +222,7 @@ func TestMessagesNameFieldsOfTheRequest(t *testing.T) {
 func TestSizeLimit(t *testing.T) {
 	random := make([]byte, 10*provisioner.MaxConfig)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(random)
-	got, err := validate.Check(random[:provisioner.MaxConfig], provisioner.Raw)
+	got, err := validate.ValidateLiteral(random[:provisioner.MaxConfig], machine.Raw)
 	if err != nil || !bytes.Equal(got.Data, random[:provisioner.MaxConfig]) {
 		t.Errorf("at the limit: refused or changed: %v", err)
 	}

@@ -12,8 +12,7 @@ import (
 	"time"
 
 	"kindling/api"
-	"kindling/client"
-	"kindling/internal/machine"
+	"kindling/internal/bootclient"
 	. "kindling/internal/testkit"
 )
 
@@ -72,53 +71,60 @@ func (u usage) quotas() []quota {
 }
 
 // status is what the agent says of an ordinary host.
-var status = machine.Status{
+var status = api.Status{
 	Hostname: "ip-192-0-2-10.ec2.internal", Addresses: []string{"192.0.2.10"}, OS: "Flatcar Container Linux by Kinvolk 4081.2.0 (Oklo)",
 	SSHHostKey: "ssh-ed25519 " + base64.StdEncoding.EncodeToString([]byte("\x00\x00\x00\x0bssh-ed25519\x00\x00\x00\x20"+strings.Repeat("k", 32))),
 }
 
-// boot makes the requests of Ignition and then of the agent, and returns the machine's credential.
-func (m *meter) boot(c *client.Machine, route string) (credential string) {
+// boot makes the requests of Ignition and then of the agent, and returns the name of the machine.
+func (m *meter) boot(c *bootclient.Machine, signed bool) (name string) {
 	ctx := m.t.Context()
 	m.deliverEvents()
 	Check(m.t, c.Fetch(ctx))
 	m.deliverEvents()
 	time.Sleep(2 * time.Millisecond) // so that the check-in has a time of its own, as it always has
-	var answer api.CheckedIn
-	Check(m.t, c.Call(ctx, "POST", route, "", api.Checkin{Secret: c.Secret(), Key: c.Key, Status: &status}, &answer))
+	service := Must(c.Client())(m.t)
+	checkin := api.CheckinRequest{Secret: c.Secret(), Key: c.Key, Status: &status}
+	var answer api.CheckinResponse
+	if signed {
+		answer = Must(service.CheckInSigned(ctx, checkin, nil))(m.t) // the stack's stand-in asks for no signature
+	} else {
+		answer = Must(service.CheckIn(ctx, checkin))(m.t)
+	}
 	if !answer.Purged {
 		m.t.Fatalf("the check-in gave %+v", answer)
 	}
-	if credential = answer.Name + "/" + c.Key; len(answer.Files) > 0 {
-		m.report(c, credential, machine.Report{Status: status, FilesWritten: true})
+	if len(answer.Files) > 0 {
+		m.report(c, answer.Name, api.StatusRequest{Status: status, FilesWritten: true})
 	}
-	return credential
+	return answer.Name
 }
 
-func (m *meter) report(c *client.Machine, credential string, report machine.Report) {
-	Check(m.t, c.Call(m.t.Context(), "PUT", "/v1/status", credential, report, new(machine.Reported)))
+func (m *meter) report(c *bootclient.Machine, name string, report api.StatusRequest) {
+	service := Must(c.Client())(m.t)
+	Must(service.ReportStatus(m.t.Context(), name, c.Key, report))(m.t)
 }
 
 func costAndQuotas(t *testing.T) {
 	m, config := newMeter(t), ignitionOf(typicalSize)
 	m.instance = "arn:aws:sts::123456789012:assumed-role/node/i-0123456789abcdef0"
-	apply := func(name string, options api.Options) *client.Machine {
-		return m.machine(t, Must(m.operator().ApplyFleet(t.Context(), name, api.ApplyFleet{Config: config, FleetOptions: api.FleetOptions{Options: options}}))(t).Pointer)
+	apply := func(name string, options api.Options) *bootclient.Machine {
+		return m.machine(t, Must(m.operator(t).ApplyFleet(t.Context(), name, api.ApplyFleetRequest{Config: config, FleetOptions: api.FleetOptions{Options: options}}))(t).Pointer)
 	}
 	member := apply("web", api.Options{})
 	trusted := apply("workers", api.Options{
-		RequireRole: "arn:aws:iam::123456789012:role/node", SecretFiles: []machine.SecretFile{{Path: "/etc/join-token", Secret: "kindling/kindling/join-token"}},
+		RequireRole: "arn:aws:iam::123456789012:role/node", SecretFiles: []api.SecretFile{{Path: "/etc/join-token", Secret: "kindling/kindling/join-token"}},
 	})
-	m.boot(m.create(t, "warm-up", config), "/v1/checkin")
+	m.boot(m.create(t, "warm-up", config), false)
 
-	var credential string
-	single := m.count(func() { m.boot(m.create(t, "web-1", config), "/v1/checkin") })
-	fleet := m.count(func() { credential = m.boot(member, "/v1/checkin") })
-	files := m.count(func() { m.boot(trusted, "/v1/checkin/aws") })
+	var name string
+	single := m.count(func() { m.boot(m.create(t, "web-1", config), false) })
+	fleet := m.count(func() { name = m.boot(member, false) })
+	files := m.count(func() { m.boot(trusted, true) })
 	// A report in a later minute is always written. Within this minute only a changed one is.
 	moved := status
 	moved.Addresses = []string{"192.0.2.11"}
-	report := m.count(func() { m.report(member, credential, machine.Report{Status: moved}) })
+	report := m.count(func() { m.report(member, name, api.StatusRequest{Status: moved}) })
 	sweep := m.count(func() { m.trigger("Scheduled Event", nil) })
 
 	row := func(name, format string, value func(usage) float64) {

@@ -16,7 +16,6 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 
 	"kindling/internal/host/lambda"
-	"kindling/internal/service"
 	. "kindling/internal/testkit"
 	"kindling/internal/testkit/awstest"
 )
@@ -46,7 +45,7 @@ type meter struct {
 	*stack
 	t      *testing.T
 	canned awstest.Transport
-	purge  lambda.TriggerHandler
+	purge  lambda.EventHandler
 
 	mu      sync.Mutex
 	used    usage
@@ -74,7 +73,7 @@ func newMeter(t *testing.T) *meter {
 	m := &meter{t: t, used: usage{}, items: map[string]item{}}
 	env := m.canned.Env(m)
 	env.HTTP = m
-	m.stack, m.purge = newStack(env), env.Triggers(service.New(env.Base()))
+	m.stack, m.purge = newStack(env), lambda.Purge(env)
 	m.register, m.admin = m.behindGateway("Register", m.register), m.behindGateway("Admin", m.admin)
 	return m
 }

@@ -86,7 +86,7 @@ func memory(t *testing.T) {
 	boots := func(n, size int) func(*stack, *process) {
 		return func(s *stack, p *process) {
 			s.register = p.invoke
-			fleet := Must(s.operator().ApplyFleet(t.Context(), "web", api.ApplyFleet{Config: ignitionOf(size)}))(t)
+			fleet := Must(s.operator(t).ApplyFleet(t.Context(), "web", api.ApplyFleetRequest{Config: ignitionOf(size)}))(t)
 			for range n {
 				m := s.machine(t, fleet.Pointer)
 				Check(t, m.Fetch(t.Context()))

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"kindling/api"
+	"kindling/internal/host/serve"
 	"kindling/internal/machine"
 	"kindling/internal/provisioner"
 	"kindling/internal/service"
@@ -35,6 +35,7 @@ type population struct {
 	t       *testing.T
 	folder  *bolt.Folder
 	service *service.Service
+	handler http.Handler
 	now     time.Time
 	probes  [probeCount]probe
 }
@@ -65,11 +66,16 @@ func populate(t *testing.T, records int) *population {
 	now := func() time.Time { return p.now }
 	p.folder = Must(bolt.Open(t.TempDir(), "https://"+host, now))(t)
 	t.Cleanup(func() { Check(t, p.folder.Close()) })
-	p.service = p.folder.Service(service.Config{Check: validate.Validate, Now: now, Random: rand.Reader, Workers: 32, Log: telemetry.NewLogger(io.Discard)})
+	config := service.Config{
+		Records: p.folder.Records, Objects: p.folder.Objects, Ring: p.folder.Ring, Validate: validate.Validate,
+		Now: now, Random: rand.Reader, Workers: 32, Log: telemetry.NewLogger(io.Discard),
+	}
+	p.service = service.New(config)
+	p.handler = serve.NewHandler(p.folder, "https://"+host, p.service, config)
 
 	create := func(i int, ttl time.Duration) probe {
 		caller := service.Caller{Identity: "admin-token", Endpoint: "https://" + host}
-		created, _, err := p.service.CreateMachine(ctx, caller, scattered(i), api.CreateMachine{Config: []byte(Ignition), TTL: api.Duration(ttl)})
+		created, err := p.service.Machines.Create(ctx, caller, service.CreateRequest{Name: scattered(i), Config: []byte(Ignition), TTL: ttl})
 		Check(t, err)
 		return probe{
 			Must(p.folder.Records.Get(ctx, "machine", scattered(i)))(t), Must(provisioner.ParsePointer([]byte(created.Pointer)))(t).Token,
@@ -109,7 +115,7 @@ func (p *population) restore(probes []probe) {
 
 func (p *population) fetchRound() func() timing {
 	const fetches = 20
-	handler, next := p.folder.Handler(p.service), 0
+	handler, next := p.handler, 0
 	return func() timing {
 		probes := p.probes[next : next+fetches]
 		next = (next + fetches) % probeCount
@@ -128,7 +134,7 @@ func (p *population) sweepRound() timing {
 	defer p.restore(p.probes[:])
 	p.now = p.now.Add(time.Minute)
 	return timed(1, func(int) {
-		if result := Must(p.service.Sweep(p.t.Context()))(p.t); result != (service.SweepResult{Due: probeCount}) {
+		if result := Must(p.service.Purger.Sweep(p.t.Context()))(p.t); result != (service.SweepResult{Due: probeCount}) {
 			p.t.Fatalf("the sweep met %+v", result)
 		}
 	})

@@ -17,13 +17,13 @@ import (
 
 	"kindling/api"
 	"kindling/client"
+	"kindling/internal/bootclient"
 	"kindling/internal/machine"
-	"kindling/internal/provisioner"
 	. "kindling/internal/testkit"
 )
 
-// serve starts the real `kindling serve` on loopback.
-func serve(t *testing.T, dir string) *client.Admin {
+// startServe starts the real `kindling serve` on loopback.
+func startServe(t *testing.T, dir string) *client.Client {
 	cmd := exec.CommandContext(t.Context(), build(t, "cmd/kindling", runtime.GOARCH), "serve", "--json", "--data", dir, "--listen", "127.0.0.1:0")
 	cmd.Env = []string{"AWS_EC2_METADATA_DISABLED=true"}
 	stdout := Must(cmd.StdoutPipe())(t)
@@ -32,19 +32,19 @@ func serve(t *testing.T, dir string) *client.Admin {
 	var ready struct{ Endpoint, AdminTokenFile string }
 	Check(t, json.NewDecoder(stdout).Decode(&ready))
 	token := strings.TrimSpace(string(Must(os.ReadFile(ready.AdminTokenFile))(t)))
-	return &client.Admin{Endpoint: ready.Endpoint, HTTP: Must(client.NewHTTP(provisioner.Network{}))(t), Authorize: client.Bearer(token)}
+	return Must(client.New(client.Config{Endpoint: ready.Endpoint, Token: token}))(t)
 }
 
 // storm boots machines of one fleet, each on a connection of its own, and returns how long each
 // took and how many failed for good.
-func storm(t *testing.T, pointer string, machines, atOnce int, boot func(context.Context, *client.Machine) error) (took []time.Duration, failed int64) {
+func storm(t *testing.T, pointer string, machines, atOnce int, boot func(context.Context, *bootclient.Machine) error) (took []time.Duration, failed int64) {
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
 	var failures atomic.Int64
 	took = make([]time.Duration, machines)
 	if err := each(machines, atOnce, func(i int) error {
 		start := time.Now()
-		m, err := client.NewMachine([]byte(pointer), 0)
+		m, err := bootclient.New([]byte(pointer), 0)
 		if err == nil {
 			defer m.HTTP.CloseIdleConnections()
 			err = boot(ctx, m)
@@ -60,10 +60,10 @@ func storm(t *testing.T, pointer string, machines, atOnce int, boot func(context
 }
 
 // registered lists the machines that have checked in and been purged, and counts all records.
-func registered(t *testing.T, admin *client.Admin) (done []api.Machine, records int) {
-	all := Must(admin.Machines(t.Context(), api.MachineFilter{}))(t)
+func registered(t *testing.T, admin *client.Client) (done []api.Machine, records int) {
+	all := Must(client.Collect(admin.Machines(t.Context(), api.MachineFilter{})))(t)
 	for _, m := range all {
-		if m.State == machine.Registered && m.PurgedAt != nil {
+		if m.State == api.StateRegistered && m.PurgedAt != nil {
 			done = append(done, m)
 		}
 	}
@@ -76,11 +76,11 @@ func registered(t *testing.T, admin *client.Admin) (done []api.Machine, records 
 func serveStorm(t *testing.T) {
 	const machines = 10_000
 	dir := t.TempDir()
-	admin := serve(t, dir)
-	fleet := Must(admin.ApplyFleet(t.Context(), "web", api.ApplyFleet{Config: ignitionOf(typicalSize), Limit: 2 * machines}))(t)
+	admin := startServe(t, dir)
+	fleet := Must(admin.ApplyFleet(t.Context(), "web", api.ApplyFleetRequest{Config: ignitionOf(typicalSize), Limit: 2 * machines}))(t)
 	start := time.Now()
-	took, failed := storm(t, fleet.Pointer, machines, 256, func(ctx context.Context, m *client.Machine) error {
-		m.Patience = 30 * time.Second
+	took, failed := storm(t, fleet.Pointer, machines, 256, func(ctx context.Context, m *bootclient.Machine) error {
+		m.RetryFor = 30 * time.Second
 		err := m.Fetch(ctx)
 		if err == nil {
 			_, err = m.CheckIn(ctx)

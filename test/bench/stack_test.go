@@ -17,9 +17,8 @@ import (
 
 	"kindling/api"
 	"kindling/client"
+	"kindling/internal/bootclient"
 	"kindling/internal/host/lambda"
-	"kindling/internal/server"
-	"kindling/internal/service"
 	. "kindling/internal/testkit"
 	"kindling/internal/validate"
 )
@@ -39,8 +38,8 @@ type stack struct {
 
 func newStack(env lambda.Env) *stack {
 	return &stack{
-		register: lambda.Gateway(service.New(env.Signing()), server.RegisterRoutes(), ""),
-		admin:    lambda.Gateway(service.New(env.Admin(validate.Validate)), server.AdminRoutes(), ""),
+		register: lambda.Register(env),
+		admin:    lambda.Admin(env, validate.Validate),
 		aws:      env.HTTP,
 	}
 }
@@ -99,18 +98,18 @@ func (s *stack) RoundTrip(r *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-func (s *stack) operator() *client.Admin {
-	return &client.Admin{Endpoint: "https://" + host, HTTP: &http.Client{Transport: s}, Authorize: client.Bearer("signed")}
+func (s *stack) operator(t *testing.T) *client.Client {
+	return Must(client.New(client.Config{Endpoint: "https://" + host, Token: "signed", HTTPClient: &http.Client{Transport: s}}))(t)
 }
 
-func (s *stack) machine(t *testing.T, pointer string) *client.Machine {
-	m := Must(client.NewMachine([]byte(pointer), 0))(t)
+func (s *stack) machine(t *testing.T, pointer string) *bootclient.Machine {
+	m := Must(bootclient.New([]byte(pointer), 0))(t)
 	m.HTTP.Transport = s
 	return m
 }
 
-func (s *stack) create(t *testing.T, name string, config []byte) *client.Machine {
-	return s.machine(t, Must(s.operator().CreateMachine(t.Context(), name, api.CreateMachine{Config: config}))(t).Pointer)
+func (s *stack) create(t *testing.T, name string, config []byte) *bootclient.Machine {
+	return s.machine(t, Must(s.operator(t).CreateMachine(t.Context(), name, api.CreateMachineRequest{Config: config}))(t).Pointer)
 }
 
 // doer makes an aws.HTTPClient of a function.

@@ -18,6 +18,7 @@ import (
 
 	"kindling/api"
 	"kindling/client"
+	"kindling/internal/bootclient"
 	"kindling/internal/fleet"
 	"kindling/internal/server"
 	"kindling/internal/service"
@@ -44,7 +45,7 @@ type slowStore struct {
 	throttled int
 }
 
-func (s *slowStore) edge(ctx context.Context, call Call, do func() error) error {
+func (s *slowStore) intercept(ctx context.Context, call Call, do func() error) error {
 	time.Sleep(storeLatency)
 	if err := ctx.Err(); err != nil {
 		return err
@@ -69,23 +70,26 @@ func (s *slowStore) admit(item string) bool {
 }
 
 // start serves the real handlers on the store, on loopback.
-func (s *slowStore) start(t *testing.T) *client.Admin {
+func (s *slowStore) start(t *testing.T) *client.Client {
 	mux := http.NewServeMux()
 	front := httptest.NewServer(mux)
 	t.Cleanup(front.Close)
 	objects := &mem.Objects{BaseURL: front.URL + "/bucket"}
-	svc := service.New(Edge(s.edge).Wrap(service.Config{
-		Records: &mem.Records{}, Objects: objects, Ring: mem.NewRing([]byte(awstest.Ring)), Check: validate.Validate,
+	config := Interceptor(s.intercept).Wrap(service.Config{
+		Records: &mem.Records{}, Objects: objects, Ring: mem.NewRing([]byte(awstest.Ring)), Validate: validate.Validate,
 		Now: time.Now, Random: rand.Reader, Log: telemetry.NewLogger(io.Discard), Metrics: &telemetry.Metrics{Out: io.Discard, Stack: "bench"},
-	}))
-	mux.Handle("/", server.New(svc, func(r *http.Request) server.Origin {
-		return server.Origin{Endpoint: front.URL, Identity: map[string]string{"operator": operator}[server.Bearer(r)]}
-	}, slices.Concat(server.RegisterRoutes(), server.AdminRoutes())))
+	})
+	svc := service.New(config)
+	identify := func(r *http.Request) server.RequestInfo {
+		return server.RequestInfo{Endpoint: front.URL, Identity: map[string]string{"operator": operator}[server.Bearer(r)]}
+	}
+	routes := slices.Concat(server.RegisterRoutes(svc), server.AdminRoutes(svc, nil))
+	mux.Handle("/", server.New(server.Config{Routes: routes, Identify: identify, Log: config.Log, Metrics: config.Metrics}))
 	mux.HandleFunc("/bucket/", func(w http.ResponseWriter, r *http.Request) {
 		time.Sleep(storeLatency)
 		http.StripPrefix("/bucket", objects).ServeHTTP(w, r)
 	})
-	return &client.Admin{Endpoint: front.URL, HTTP: front.Client(), Authorize: client.Bearer("operator")}
+	return Must(client.New(client.Config{Endpoint: front.URL, Token: "operator", HTTPClient: front.Client()}))(t)
 }
 
 // cloudInit retries as cloud-init does, and remembers the most tries that any step needed.
@@ -110,7 +114,7 @@ func (c *cloudInit) retry(ctx context.Context, step func(context.Context) error)
 }
 
 // boot gives the check-in the same budget as a hop, which is less than the agent's.
-func (c *cloudInit) boot(ctx context.Context, m *client.Machine) error {
+func (c *cloudInit) boot(ctx context.Context, m *bootclient.Machine) error {
 	for _, step := range []func(context.Context) error{
 		func(ctx context.Context) error { return Err(m.Hop(ctx)) },
 		m.Fetch, // the second hop and its redirect
@@ -129,10 +133,10 @@ func throttledStorm(t *testing.T) {
 	for _, limit := range []int{fleet.DefaultLimit, 10 * machines} {
 		slow, clients := &slowStore{fullAt: map[string]time.Time{}}, &cloudInit{}
 		admin := slow.start(t)
-		applied := Must(admin.ApplyFleet(t.Context(), "web", api.ApplyFleet{Config: userData, Limit: limit}))(t)
+		applied := Must(admin.ApplyFleet(t.Context(), "web", api.ApplyFleetRequest{Config: userData, Limit: limit}))(t)
 		var gate sync.WaitGroup
 		gate.Add(machines)
-		took, failed := storm(t, applied.Pointer, machines, machines, func(ctx context.Context, m *client.Machine) error {
+		took, failed := storm(t, applied.Pointer, machines, machines, func(ctx context.Context, m *bootclient.Machine) error {
 			gate.Done()
 			gate.Wait()
 			return clients.boot(ctx, m)

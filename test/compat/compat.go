@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"kindling/api"
-	"kindling/client"
+	"kindling/internal/bootclient"
 	"kindling/internal/testkit"
 )
 
@@ -28,11 +28,11 @@ const Address = "127.0.0.1:18750"
 // Release is what a release said while it filled its data folder. All its keys are made for the test.
 type Release struct {
 	Now      time.Time
-	Creates  map[string]api.CreateMachine // of the machines that are still pending
-	Applies  map[string]api.ApplyFleet
+	Creates  map[string]api.CreateMachineRequest // of the machines that are still pending
+	Applies  map[string]api.ApplyFleetRequest
 	Pointers map[string]string // of those, by name, and other pointers that still work
 	Dead     map[string]string // pointers that must stay dead, with the reason as the name's last word
-	Checkins map[string]api.Checkin
+	Checkins map[string]api.CheckinRequest
 	Machines []api.Machine
 	Fleets   []api.Fleet
 	Items    []json.RawMessage // as the SDK would put them into DynamoDB
@@ -62,10 +62,10 @@ func Each(t *testing.T, test func(*testing.T, *testkit.World, Release)) {
 }
 
 // Machine makes a machine that finds the world at Address.
-func Machine(w *testkit.World, pointer string) *client.Machine {
+func Machine(w *testkit.World, pointer string) *bootclient.Machine {
 	m := w.Machine(pointer)
 	m.HTTP.Transport = &http.Transport{DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, network, strings.TrimPrefix(w.Admin.Endpoint, "http://"))
+		return new(net.Dialer).DialContext(ctx, network, strings.TrimPrefix(w.Admin.Endpoint(), "http://"))
 	}}
 	return m
 }

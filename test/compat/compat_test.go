@@ -12,9 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
 	"kindling/api"
-	"kindling/client"
 	"kindling/internal/machine"
-	"kindling/internal/refusal"
 	"kindling/internal/service"
 	"kindling/internal/store"
 	awsstore "kindling/internal/store/aws"
@@ -52,7 +50,7 @@ func asJSON(t *testing.T, value any) (tree any) {
 
 func TestRecordsOpenWhole(t *testing.T) {
 	Each(t, func(t *testing.T, w *World, r Release) {
-		machines, fleets := Must(w.Admin.Machines(t.Context(), api.MachineFilter{}))(t), Must(w.Admin.Fleets(t.Context()))(t)
+		machines, fleets := w.Machines(api.MachineFilter{}), w.Fleets()
 		if then := r.JSON(); !covers(asJSON(t, machines), then["Machines"]) || !covers(asJSON(t, fleets), then["Fleets"]) {
 			t.Errorf("the records read differently:\n%+v\n%+v", machines, fleets)
 		}
@@ -92,7 +90,7 @@ func TestPointersStillBootAndDeadOnesStayDead(t *testing.T) {
 			}
 		}
 		for name, pointer := range r.Dead {
-			if err := Machine(w, pointer).Fetch(t.Context()); !strings.HasSuffix(name, " "+string(client.ReasonOf(err))) {
+			if err := Machine(w, pointer).Fetch(t.Context()); !strings.HasSuffix(name, " "+string(api.ReasonOf(err))) {
 				t.Errorf("%s: %v", name, err)
 			}
 		}
@@ -101,17 +99,17 @@ func TestPointersStillBootAndDeadOnesStayDead(t *testing.T) {
 
 func TestSecretsKeysAndLatchesStillCount(t *testing.T) {
 	Each(t, func(t *testing.T, w *World, r Release) {
-		checkIn := func(name, caller string) (api.CheckedIn, error) {
-			return w.Service().CheckIn(t.Context(), service.Caller{Identity: caller}, r.Checkins[name])
+		checkIn := func(name, caller string) (api.CheckinResponse, error) {
+			return w.ClientAs(service.Caller{Identity: caller}).CheckIn(t.Context(), r.Checkins[name])
 		}
-		if _, err := checkIn("booting", node); refusal.ReasonOf(err) != refusal.Conflict {
+		if _, err := checkIn("booting", node); api.ReasonOf(err) != api.ReasonConflict {
 			t.Errorf("a latched instance got %v", err)
 		}
 		for name, caller := range map[string]string{"registered": node, "booting": node[:len(node)-1] + "2"} {
 			if answer := Must(checkIn(name, caller))(t); len(answer.Files) != 1 {
 				t.Errorf("%s: %+v", name, answer)
 			}
-			Must(w.Service().Report(t.Context(), service.Caller{}, name+"/"+r.Checkins[name].Key, machine.Report{}))(t)
+			Must(w.Admin.ReportStatus(t.Context(), name, r.Checkins[name].Key, api.StatusRequest{}))(t)
 		}
 	})
 }

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"kindling/api"
-	"kindling/internal/machine"
 	"kindling/internal/service"
 	"kindling/internal/store"
 	. "kindling/internal/testkit"
@@ -152,8 +151,8 @@ func (w goldenWorld) registerMachine() {
 	Check(t, m.Fetch(t.Context()))
 	w.call("PUT", "/v1/attestation-key", "", fmt.Sprintf(`{"secret": %q, "public": %q}`,
 		m.Secret(), base64.StdEncoding.EncodeToString(sampleAttestationKey(t))))
-	checkin := api.Checkin{Secret: m.Secret(), Key: m.Key, Status: &machine.Status{Hostname: "early"}}
-	Must(w.Service().CheckIn(t.Context(), service.Caller{Identity: node}, checkin))(t)
+	checkin := api.CheckinRequest{Secret: m.Secret(), Key: m.Key, Status: &api.Status{Hostname: "early"}}
+	Must(w.ClientAs(service.Caller{Identity: node}).CheckIn(t.Context(), checkin))(t)
 	w.call("PUT", "/v1/status", "registered/"+m.Key, `{"hostname": "host", "addresses": ["192.0.2.1"], "os": "Linux",
 		"sshHostKey": "`+hostKey+`", "failed": "a unit", "scrubbed": {"filesystem": "done"}}`)
 

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"kindling/api"
+	"kindling/client"
 	"kindling/internal/machine"
-	"kindling/internal/provisioner"
 	"kindling/internal/service"
 	"kindling/internal/store"
 	. "kindling/internal/testkit"
@@ -46,9 +46,9 @@ func TestRecord(t *testing.T) {
 	dir := t.TempDir()
 	Check(t, os.WriteFile(filepath.Join(dir, "keyring.json"), []byte(awstest.Ring), 0o600))
 	w := Open(t, dir, time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC))
-	r := &recorder{World: w, caller: service.Caller{Identity: "operator", Endpoint: "http://" + Address}, Release: Release{
-		Creates: map[string]api.CreateMachine{}, Applies: map[string]api.ApplyFleet{},
-		Pointers: map[string]string{}, Dead: map[string]string{}, Checkins: map[string]api.Checkin{},
+	r := &recorder{World: w, operator: w.ClientAs(service.Caller{Identity: "operator", Endpoint: "http://" + Address}), Release: Release{
+		Creates: map[string]api.CreateMachineRequest{}, Applies: map[string]api.ApplyFleetRequest{},
+		Pointers: map[string]string{}, Dead: map[string]string{}, Checkins: map[string]api.CheckinRequest{},
 	}}
 	Check(t, os.WriteFile(filepath.Join(dir, "secrets", "token"), []byte(Marker), 0o600))
 	r.pointers()
@@ -58,7 +58,7 @@ func TestRecord(t *testing.T) {
 	w.Sweep()
 
 	r.Release.Now = w.Now()
-	r.Machines, r.Fleets = Must(w.Admin.Machines(t.Context(), api.MachineFilter{}))(t), Must(w.Admin.Fleets(t.Context()))(t)
+	r.Release.Machines, r.Release.Fleets = w.Machines(api.MachineFilter{}), w.Fleets()
 	for _, item := range items(w) {
 		r.Items = append(r.Items, putItem(t, item))
 	}
@@ -72,11 +72,11 @@ func TestRecord(t *testing.T) {
 type recorder struct {
 	*World
 	Release
-	caller service.Caller
+	operator *client.Client
 }
 
-func (r *recorder) create(name string, req api.CreateMachine) string {
-	created, _, err := r.Service().CreateMachine(r.T.Context(), r.caller, name, req)
+func (r *recorder) create(name string, req api.CreateMachineRequest) string {
+	created, err := r.operator.CreateMachine(r.T.Context(), name, req)
 	Check(r.T, err)
 	return created.Pointer
 }
@@ -91,19 +91,19 @@ func certificate() string {
 
 // pointers leaves a pending machine for each form of pointer and bundle.
 func (r *recorder) pointers() {
-	files := []machine.SecretFile{{Path: "/etc/token", Secret: "token"}}
-	r.Creates = map[string]api.CreateMachine{
+	files := []api.SecretFile{{Path: "/etc/token", Secret: "token"}}
+	r.Creates = map[string]api.CreateMachineRequest{
 		"ignition-3.3": {Config: spec("3.3.0"), Options: api.Options{Cluster: "prod", SecretFiles: files, Scrub: []string{"filesystem"}}},
 		"ignition-3.0": {Config: spec("3.0.0"), TTL: api.Duration(machine.MaxTTL)},
 		"spec-2.0":     {Config: []byte(`{"ignition":{"version":"2.0.0"}}`)},
 		"spec-2.3":     {Config: []byte(`{"ignition":{"version":"2.3.0"}}`)},
 		"proxied": {Config: spec("3.3.0"), Options: api.Options{
-			Network: provisioner.Network{Proxy: "http://proxy.example:3128", NoProxy: []string{".internal"}, CA: certificate()}, TPM: true, Approve: true,
+			Proxy: "http://proxy.example:3128", NoProxy: []string{".internal"}, CA: certificate(), TPM: true, Approve: true,
 		}},
 		"cloud-init-plain": {Config: []byte(CloudInit)},
 		"cloud-init-mime": {Config: []byte("Content-Type: multipart/mixed; boundary=b\nMIME-Version: 1.0\n\n--b\nContent-Type: text/cloud-config\n\n" +
 			CloudInit + "\n--b--\n")},
-		"raw": {Config: []byte(Marker), Options: api.Options{Format: provisioner.Raw}},
+		"raw": {Config: []byte(Marker), Options: api.Options{Format: api.FormatRaw}},
 	}
 	for name, req := range r.Creates {
 		r.Pointers[name] = r.create(name, req)
@@ -114,51 +114,51 @@ func (r *recorder) pointers() {
 func (r *recorder) lives() {
 	ctx, t := r.T.Context(), r.T
 	config := []byte(Ignition)
-	r.Dead["a machine that is expired"] = r.create("expired", api.CreateMachine{Config: config, TTL: api.Duration(time.Second)})
-	Check(t, Machine(r.World, r.create("delivered", api.CreateMachine{Config: config, Options: api.Options{Format: provisioner.Raw, Window: api.Duration(time.Second)}})).Fetch(ctx))
+	r.Dead["a machine that is expired"] = r.create("expired", api.CreateMachineRequest{Config: config, TTL: api.Duration(time.Second)})
+	Check(t, Machine(r.World, r.create("delivered", api.CreateMachineRequest{Config: config, Options: api.Options{Format: api.FormatRaw, Window: api.Duration(time.Second)}})).Fetch(ctx))
 	r.Advance(time.Minute)
-	r.Dead["a machine that is revoked"] = r.create("revoked", api.CreateMachine{Config: config})
+	r.Dead["a machine that is revoked"] = r.create("revoked", api.CreateMachineRequest{Config: config})
 	Must(r.Admin.RevokeMachine(ctx, "revoked"))(t)
-	r.Dead["a machine that is deleted"] = r.create("deleted", api.CreateMachine{Config: config})
-	Must(r.Admin.DeleteMachine(ctx, "deleted", api.DeleteMachine{}))(t)
-	r.Boot(Machine(r.World, r.create("unapproved", api.CreateMachine{Config: config, Options: api.Options{Approve: true}})))
-	Must(r.Admin.SetCluster(ctx, "prod", api.SetCluster{CAFingerprint: new("sha256:ab")}))(t)
+	r.Dead["a machine that is deleted"] = r.create("deleted", api.CreateMachineRequest{Config: config})
+	Must(r.Admin.DeleteMachine(ctx, "deleted", api.DeleteMachineRequest{}))(t)
+	r.Boot(Machine(r.World, r.create("unapproved", api.CreateMachineRequest{Config: config, Options: api.Options{Approve: true}})))
+	Must(r.Admin.SetCluster(ctx, "prod", api.SetClusterRequest{CAFingerprint: new("sha256:ab")}))(t)
 
 	for name, caller := range map[string]string{"booting": "", "registered": node, "terminated": node[:len(node)-1] + "1"} {
-		pointer := r.create(name, api.CreateMachine{Config: config, Options: api.Options{
-			Cluster: "prod", RequireRole: role, SecretFiles: []machine.SecretFile{{Path: "/etc/token", Secret: "token"}},
+		pointer := r.create(name, api.CreateMachineRequest{Config: config, Options: api.Options{
+			Cluster: "prod", RequireRole: role, SecretFiles: []api.SecretFile{{Path: "/etc/token", Secret: "token"}},
 		}})
 		m := Machine(r.World, pointer)
 		Check(t, m.Fetch(ctx))
-		checkin := api.Checkin{Secret: m.Secret(), Key: m.Key, Status: &machine.Status{Hostname: name, Addresses: []string{"192.0.2.1"}}}
+		checkin := api.CheckinRequest{Secret: m.Secret(), Key: m.Key, Status: &api.Status{Hostname: name, Addresses: []string{"192.0.2.1"}}}
 		if r.Checkins[name] = checkin; caller != "" {
-			Must(r.Service().CheckIn(ctx, service.Caller{Identity: caller}, checkin))(t)
+			Must(r.ClientAs(service.Caller{Identity: caller}).CheckIn(ctx, checkin))(t)
 			r.Dead["a machine that is "+name+", so spent"] = pointer
 		}
 	}
-	bind := api.BindKey{Secret: r.Checkins["registered"].Secret, Public: sampleAttestationKey(t)}
-	Must(r.Service().BindAttestationKey(ctx, service.Caller{}, bind))(t)
-	Must(r.Service().InstanceTerminated(ctx, instance[:len(instance)-1]+"1"))(t)
+	bind := api.AttestationKeyRequest{Secret: r.Checkins["registered"].Secret, Public: sampleAttestationKey(t)}
+	Must(r.Admin.BindAttestationKey(ctx, bind))(t)
+	Must(r.Service().Latches.InstanceTerminated(ctx, instance[:len(instance)-1]+"1"))(t)
 }
 
 // fleets leaves one of each format, with an old revision, a pointer in its grace, and open tickets.
 func (r *recorder) fleets() {
 	ctx, t := r.T.Context(), r.T
-	apply := func(name string, req api.ApplyFleet) string {
-		applied, _, err := r.Service().ApplyFleet(ctx, r.caller, name, req)
+	apply := func(name string, req api.ApplyFleetRequest) string {
+		applied, err := r.operator.ApplyFleet(ctx, name, req)
 		Check(t, err)
 		r.Applies[name] = req
 		return applied.Pointer
 	}
 	rotate := func(name string, grace time.Duration) string {
-		return Must(r.Service().RotateFleet(ctx, r.caller, name, api.RotateFleet{Grace: new(api.Duration(grace))}))(t).Pointer
+		return Must(r.operator.RotateFleet(ctx, name, api.RotateFleetRequest{Grace: new(api.Duration(grace))}))(t).Pointer
 	}
 	for name, config := range map[string]string{"ignition-fleet": Ignition, "cloud-init-fleet": CloudInit} {
-		r.Dead[name+" before it was rotated"] = apply(name, api.ApplyFleet{Config: []byte(config)})
+		r.Dead[name+" before it was rotated"] = apply(name, api.ApplyFleetRequest{Config: []byte(config)})
 		r.Pointers[name+" in grace"] = rotate(name, 0)
 		r.Pointers[name] = rotate(name, time.Hour)
 		r.Boot(Machine(r.World, r.Pointers[name]))
-		apply(name, api.ApplyFleet{Config: []byte(strings.Replace(config, Marker, Marker+"@@machine.id@@", 1)), FleetOptions: api.FleetOptions{Template: true}})
+		apply(name, api.ApplyFleetRequest{Config: []byte(strings.Replace(config, Marker, Marker+"@@machine.id@@", 1)), FleetOptions: api.FleetOptions{Template: true}})
 		for _, hwid := range []string{"", "hwid"} {
 			m := Machine(r.World, r.Pointers[name])
 			m.HWID = hwid

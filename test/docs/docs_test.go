@@ -60,7 +60,7 @@ func commands(t *testing.T, words ...string) map[string]string {
 // The product's own messages name commands as fixes, so they are read too.
 func TestEveryCommandAndFlagThatIsNamedExists(t *testing.T) {
 	all, checked := commands(t), 0
-	for name, text := range files(t, `\.md$|^internal/.*\.go$|^template\.yaml$`) {
+	for name, text := range files(t, `\.md$|^(internal|api|client)/.*\.go$|^template\.yaml$`) {
 		if strings.HasSuffix(name, "_test.go") {
 			continue
 		}
@@ -94,7 +94,7 @@ func TestEveryPublicNameIsDocumented(t *testing.T) {
 	parameters, resources, _ := strings.Cut(parameters, "\nRules:")
 	_, outputs, _ := strings.Cut(resources, "\nOutputs:")
 	for page, names := range map[string][]string{
-		"docs/api.md":       matches(`Reason += "(.*)"`, read(t, "internal/refusal/refusal.go")),
+		"docs/api.md":       matches(`Reason += "(.*)"`, read(t, "api/problem.go")),
 		"docs/operating.md": matches(`(?:Metric|State) += "(.*)"`, read(t, "internal/telemetry/metrics.go")+read(t, "internal/machine/machine.go")),
 		"docs/deploying.md": matches(`(?m)^  (\w+):`, parameters+outputs),
 		"docs/runbook.md":   matches(`(?m)^  (\w+Alarm):`, resources),

@@ -14,7 +14,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"kindling/internal/machine"
+	"kindling/api"
 	"kindling/internal/provisioner"
 )
 
@@ -114,7 +114,7 @@ func TestCurlCanSignAnAdminCall(t *testing.T) {
 		"--user", p.AccessKeyID+":"+p.SecretAccessKey, "--header", "X-Amz-Security-Token: "+p.SessionToken,
 		"--request", "PUT", "--header", "Content-Type: application/json", "--data", `{"config":"eA==","format":"raw"}`,
 		s.gateway.url+"/v1/admin/machines/node")).exits(t, 0)
-	equal(t, "the creator", s.expect("node", machine.Pending).CreatedBy, operatorARN)
+	equal(t, "the creator", s.expect("node", api.StatePending).CreatedBy, operatorARN)
 }
 
 func TestAConfigAtTheSizeLimitPassesThroughLambda(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"kindling/internal/machine"
+	"kindling/api"
 	"kindling/internal/testkit/awstest"
 )
 
@@ -41,16 +41,16 @@ func outlasts(answer interceptor) func(*testing.T, *agentRun) {
 		a.gateway.intercept(answer)
 		a.agent("checkin --hold 2").exits(t, 75)
 		a.gateway.intercept(nil)
-		a.expect("node", machine.Booting)
+		a.expect("node", api.StateBooting)
 		a.agent("finish").exits(t, 0)
-		a.expectPurged("node", machine.Registered)
+		a.expectPurged("node", api.StateRegistered)
 	}
 }
 
 var agentCases = map[string]func(*testing.T, *agentRun){
 	"checks in once": func(t *testing.T, a *agentRun) {
 		out := a.agent("checkin").exits(t, 0).output()
-		contains(t, "the output", out, "fingerprint "+a.expectPurged("node", machine.Registered).KeyFingerprint)
+		contains(t, "the output", out, "fingerprint "+a.expectPurged("node", api.StateRegistered).KeyFingerprint)
 		equal(t, "the check-in secret is still there", a.host.has("/etc/kindling/checkin-secret"), false)
 		a.silently("checkin")
 		a.silently("finish")
@@ -60,16 +60,16 @@ var agentCases = map[string]func(*testing.T, *agentRun){
 		a.gateway.intercept(once(dropReply))
 		a.agent("checkin").exits(t, 0)
 		equal(t, "requests", a.gateway.requests.Load()-before, 2)
-		m := a.expectPurged("node", machine.Registered)
-		equal(t, "check-ins", countEvents(m, machine.EventCheckedIn), 1)
-		equal(t, "conflicts", countEvents(m, machine.EventConflict), 0)
+		m := a.expectPurged("node", api.StateRegistered)
+		equal(t, "check-ins", countEvents(m, api.EventCheckedIn), 1)
+		equal(t, "conflicts", countEvents(m, api.EventConflict), 0)
 	},
 	"keeps its key over a reboot": func(t *testing.T, a *agentRun) {
 		a.gateway.intercept(dropReply)
 		a.agent("checkin --hold 2").exits(t, 75)
 		a.gateway.intercept(nil)
 		a.agent("checkin").exits(t, 0)
-		equal(t, "conflicts", countEvents(a.expectPurged("node", machine.Registered), machine.EventConflict), 0)
+		equal(t, "conflicts", countEvents(a.expectPurged("node", api.StateRegistered), api.EventConflict), 0)
 	},
 	"stops at a refusal": func(t *testing.T, a *agentRun) {
 		a.kindling("machine", "revoke", "node").exits(t, 0)
@@ -79,7 +79,7 @@ var agentCases = map[string]func(*testing.T, *agentRun){
 	"loses to an earlier machine": func(t *testing.T, a *agentRun) {
 		a.kindling("fetch", tempFile(t, a.create("node", ignitionConfig("3.3.0"))), "--checkin").exits(t, 0)
 		contains(t, "the output", a.agent("checkin").exits(t, 1).output(), "409")
-		equal(t, "conflicts", countEvents(a.expect("node", machine.Registered), machine.EventConflict), 1)
+		equal(t, "conflicts", countEvents(a.expect("node", api.StateRegistered), api.EventConflict), 1)
 	},
 	"outlasts an outage":     outlasts(answerWith(http.StatusServiceUnavailable, `{"message":"Service Unavailable"}`)),
 	"doubts a proxy's page":  outlasts(answerWith(http.StatusOK, "<html>Please sign in</html>\n")),
@@ -122,7 +122,7 @@ func TestTheAgentOutlivesItsSigningKey(t *testing.T) {
 	// The service stores the check-in, and the agent is left as if it had not heard so.
 	joined.sh("cd /etc/kindling && cp checkin-secret kept && sh agent checkin && mv kept checkin-secret && rm state/*/checked-in").exits(t, 0)
 	s.kindling("key", "rotate").exits(t, 0)
-	s.kindling("key", "retire", s.expect("joined", machine.Registered).KeyID).exits(t, 0)
+	s.kindling("key", "retire", s.expect("joined", api.StateRegistered).KeyID).exits(t, 0)
 
 	for h, code := range map[*host]int{joined: 0, late: 1} {
 		contains(t, "the output", h.sh("sh /etc/kindling/agent checkin").exits(t, code).output(), "401")

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"kindling/api"
 	"kindling/internal/machine"
 )
 
@@ -86,7 +87,7 @@ func TestCloudInitOverTwoBoots(t *testing.T) {
 					equal(t, "the scripts that ran", h.read("/parts"), c.parts)
 				}
 				noSecrets(t, "the console", h.read("/var/log/cloud-init-output.log"))
-				s.expectPurged("node", machine.Registered)
+				s.expectPurged("node", api.StateRegistered)
 			}
 		})
 	}
@@ -100,5 +101,5 @@ func TestCloudInitGetsNothingFromASpentPointer(t *testing.T) {
 	h.cloudInit(pointer)
 	contains(t, "cloud-init's log", h.read("/var/log/cloud-init.log"), "410")
 	equal(t, "the config was applied", h.has("/etc/greeting"), false)
-	equal(t, "the replay is in the timeline", countEvents(s.expect("node", machine.Registered), machine.EventReplayRefused) > 0, true)
+	equal(t, "the replay is in the timeline", countEvents(s.expect("node", api.StateRegistered), api.EventReplayRefused) > 0, true)
 }

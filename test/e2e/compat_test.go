@@ -19,7 +19,7 @@ import (
 func TestPointersOfEarlierReleasesBootRealClients(t *testing.T) {
 	t.Parallel()
 	compat.Each(t, func(t *testing.T, w *testkit.World, r compat.Release) {
-		service, err := url.Parse(w.Admin.Endpoint)
+		service, err := url.Parse(w.Admin.Endpoint())
 		check(t, err)
 		front := httptest.NewUnstartedServer(httputil.NewSingleHostReverseProxy(service))
 		check(t, front.Listener.Close())

@@ -15,7 +15,6 @@ import (
 	"unicode"
 
 	"kindling/api"
-	"kindling/internal/machine"
 	"kindling/internal/service"
 )
 
@@ -161,7 +160,7 @@ func TestOddStatusFieldsAreRefusedOrInert(t *testing.T) {
 
 	// A machine need not use the agent.
 	keys, _ := filepath.Glob(h.root + "/etc/kindling/state/*/key")
-	put := func(name string, status machine.Status) int {
+	put := func(name string, status api.Status) int {
 		body, err := json.Marshal(status)
 		check(t, err)
 		req, err := http.NewRequestWithContext(t.Context(), http.MethodPut, s.gateway.url+"/v1/status", strings.NewReader(string(body)))
@@ -174,9 +173,9 @@ func TestOddStatusFieldsAreRefusedOrInert(t *testing.T) {
 	}
 	equal(t, "the answer to the same status", put("node-1", reported), http.StatusOK)
 	for _, text := range []string{"\n203.0.113.9 node-2", "\x1b[2J", "\u009b2J", "\u202e", `"`} {
-		refused := []machine.Status{{Hostname: "a" + text}, {Addresses: []string{"192.0.2.1" + text}}, {Addresses: []string{"fe80::1%" + text}}, {SSHHostKey: hostKey + text}}
+		refused := []api.Status{{Hostname: "a" + text}, {Addresses: []string{"192.0.2.1" + text}}, {Addresses: []string{"fe80::1%" + text}}, {SSHHostKey: hostKey + text}}
 		if text != `"` {
-			refused = append(refused, machine.Status{OS: text}, machine.Status{Failed: text})
+			refused = append(refused, api.Status{OS: text}, api.Status{Failed: text})
 		}
 		for _, status := range refused {
 			equal(t, fmt.Sprintf("the answer to %q", status), put("node-1", status), http.StatusBadRequest)

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"kindling/internal/machine"
+	"kindling/api"
 )
 
 var shellBlock = regexp.MustCompile("(?s)\n```sh\n(.*?)```")
@@ -98,7 +98,7 @@ func TestTheReadmeTakesAReaderToABootedInstance(t *testing.T) {
 	h.cloudInit(readFile(t, r.dir+"/launched")).exits(t, 0)
 	contains(t, "the receipt", (<-done).exits(t, 0).stdout, "absent, in every version")
 	equal(t, "the secret", h.read("/etc/secret"), "hunter2")
-	s.expectPurged("web-1", machine.Registered)
+	s.expectPurged("web-1", api.StateRegistered)
 }
 
 func TestTheManualsCommandsRunOnAStack(t *testing.T) {
@@ -124,12 +124,12 @@ func TestTheManualsCommandsRunOnServe(t *testing.T) {
 	r := newReader(t, s.operator)
 	r.run("openssl req -x509 -newkey ed25519 -nodes -subj /CN=ca -keyout ca.key -out ca.pem").exits(t, 0)
 	r.run(r.script("docs/api.md")).exits(t, 0)
-	s.expect("web-2", machine.Pending)
+	s.expect("web-2", api.StatePending)
 
 	r.run(r.script("docs/booting.md", "$TOKEN")).exits(t, 0)
 	r.run(`url=$(kindling machine create talos-1 --config controlplane.yaml --format raw --window 10m)
 curl --fail --location "$url"
 ENDPOINT=$KINDLING_ENDPOINT TOKEN=${url#*token=}
 `+r.script("docs/booting.md", "kindling")).exits(t, 0)
-	s.expect("talos-1", machine.Registered)
+	s.expect("talos-1", api.StateRegistered)
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 
 	"kindling/api"
-	"kindling/internal/machine"
 	"kindling/internal/provisioner"
 )
 
@@ -24,19 +23,19 @@ func TestTheSampleEventsTakeAMachineThroughItsLife(t *testing.T) {
 		equal(t, "the status of "+sample, answer.StatusCode, status)
 		return answer
 	}
-	var created api.CreatedMachine
+	var created api.CreateMachineResponse
 	check(t, json.Unmarshal([]byte(send("admin", "machine-create.json", http.StatusCreated).Body), &created))
 	pointer, err := provisioner.ParsePointer([]byte(created.Pointer))
 	check(t, err)
 
 	location := send("register", "boot.json", http.StatusFound, "BOOT_TOKEN", pointer.Token).Headers["Location"]
 	_, body := expectGet(t, "the bundle", location, http.StatusOK)
-	contents, err := provisioner.Open(provisioner.Ignition, []byte(body))
+	contents, err := provisioner.For(api.FormatIgnition).OpenBundle([]byte(body))
 	check(t, err)
-	send("register", "checkin.json", http.StatusOK, "CHECKIN_SECRET", contents.Secret())
-	s.expectPurged("web-1", machine.Registered)
-	send("register", "checkin-aws.json", http.StatusOK, "CHECKIN_SECRET", contents.Secret())
-	send("register", "attestation-key.json", http.StatusOK, "CHECKIN_SECRET", contents.Secret())
+	send("register", "checkin.json", http.StatusOK, "CHECKIN_SECRET", contents.Files.Secret())
+	s.expectPurged("web-1", api.StateRegistered)
+	send("register", "checkin-aws.json", http.StatusOK, "CHECKIN_SECRET", contents.Files.Secret())
+	send("register", "attestation-key.json", http.StatusOK, "CHECKIN_SECRET", contents.Files.Secret())
 	send("register", "status.json", http.StatusOK)
 	contains(t, "the directory", send("register", "directory.json", http.StatusOK).Body, "192.0.2.10")
 	for _, sample := range []string{"cluster-set.json", "cluster-directory.json", "machine-release.json"} {

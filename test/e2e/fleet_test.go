@@ -79,7 +79,7 @@ func (s *stack) bootLossy(t *testing.T, n int, idOf func(*host) string) {
 	equal(t, "replies were dropped on both hops", dropped[pointerHop] > 0 && dropped[ticketHop] > 0, true)
 	t.Logf("dropped %d and %d replies", dropped[pointerHop], dropped[ticketHop])
 	for _, m := range s.members(n) {
-		equal(t, "the state of "+m.Name, m.State, machine.Registered)
+		equal(t, "the state of "+m.Name, m.State, api.StateRegistered)
 		equal(t, "hosts with the ID of "+m.Name, strings.Count(strings.Join(ids, " "), m.ID), 1)
 	}
 	equal(t, "bundles left", len(s.objects(machine.BundlePrefix)), 0)
@@ -165,7 +165,7 @@ func TestFleetChangesDuringABoot(t *testing.T) {
 			equal(t, "the secret file", h.read("/etc/secret"), c.want)
 			h.startUnit(checkinUnit).exits(t, 0)
 			for _, m := range s.members(machines) {
-				s.expectPurged(m.Name, machine.Registered)
+				s.expectPurged(m.Name, api.StateRegistered)
 			}
 		})
 	}
@@ -187,15 +187,15 @@ func TestFleetHardwareIDAndApproval(t *testing.T) {
 	if printed == nil {
 		t.Fatal("the agent printed no fingerprint")
 	}
-	s.expectPurged(first.Name, machine.Unapproved)
+	s.expectPurged(first.Name, api.StateUnapproved)
 	s.kindling("machine", "approve", first.Name, "--fingerprint", printed[1]).exits(t, 0)
-	s.expect(first.Name, machine.Registered)
+	s.expect(first.Name, api.StateRegistered)
 
 	s.kindling("machine", "delete", first.Name).exits(t, 0)
 	contains(t, "the old ticket's run", newHost(t).ignite(ticket).exits(t, 1).output(), "Gone")
 	s.members(0)
 	newHost(t).ignite(pointer).exits(t, 0)
-	equal(t, "the new record has the old ID", s.expect(first.Name, machine.Booting).ID == first.ID, false)
+	equal(t, "the new record has the old ID", s.expect(first.Name, api.StateBooting).ID == first.ID, false)
 }
 
 func TestFleetThroughAProxy(t *testing.T) {
@@ -212,7 +212,7 @@ func TestFleetThroughAProxy(t *testing.T) {
 	h.ignite(s.apply(config, "--proxy", proxy, "--ca-file", ca)).exits(t, 0)
 	equal(t, "the merged file", h.read("/etc/secret"), marker)
 	h.startUnit(checkinUnit).exits(t, 0)
-	s.expectPurged(s.members(1)[0].Name, machine.Registered)
+	s.expectPurged(s.members(1)[0].Name, api.StateRegistered)
 }
 
 // ticketOf makes the first hop of a pointer that has its token in the URL.

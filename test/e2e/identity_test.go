@@ -14,7 +14,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
 	"kindling/api"
-	"kindling/internal/machine"
 )
 
 // onCheckins applies an interceptor to check-ins alone, and counts those that have ended.
@@ -67,9 +66,9 @@ func TestSecretFilesLandAfterALostReply(t *testing.T) {
 			noSecrets(t, "the output", h.provision(pointer).exits(t, 0).output(), h.credentials.Load().SecretAccessKey)
 			equal(t, "check-ins", checkins.Load(), 2)
 			h.expectSecretFiles()
-			m := s.expectPurged(s.only("--instance-id", sampleInstance).Name, machine.Registered)
-			equal(t, "the files", m.SecretFiles.State, machine.FilesDelivered)
-			equal(t, "conflicts", countEvents(m, machine.EventConflict), 0)
+			m := s.expectPurged(s.only("--instance-id", sampleInstance).Name, api.StateRegistered)
+			equal(t, "the files", m.SecretFiles.State, api.FilesDelivered)
+			equal(t, "conflicts", countEvents(m, api.EventConflict), 0)
 		})
 	}
 }
@@ -86,7 +85,7 @@ func TestSecretFilesComeFromAFolderUnderServe(t *testing.T) {
 	h.sh("bash --posix /etc/kindling/agent checkin").exits(t, 0)
 	h.expectSecretFile(binaryPath, secretFiles[binaryPath])
 	h.expectSecretFile("/etc/empty", "")
-	equal(t, "the files", cli.expect("node", machine.Registered).SecretFiles.State, machine.FilesDelivered)
+	equal(t, "the files", cli.expect("node", api.StateRegistered).SecretFiles.State, api.FilesDelivered)
 }
 
 func TestOwedSecretFilesOutlastTheHold(t *testing.T) {
@@ -116,12 +115,12 @@ func TestOwedSecretFilesOutlastTheHold(t *testing.T) {
 		s := newStack(t)
 		h := s.launch(nodeRole, sampleInstance)
 		wait := held(s, h, s.apply(ignitionConfig("3.3.0"), append(s.secretFileFlags(), "--approve", "--cluster", "prod")...))
-		m := s.expectPurged(s.only().Name, machine.Unapproved)
+		m := s.expectPurged(s.only().Name, api.StateUnapproved)
 		s.kindling("machine", "approve", m.Name).exits(t, 0)
 		contains(t, "the output", wait().exits(t, 0).output(), "unapproved; key fingerprint "+m.KeyFingerprint)
 		h.expectSecretFiles()
 		contains(t, "the directory", h.read("/etc/kindling/directory.json"), m.Name)
-		equal(t, "the files", s.only().SecretFiles.State, machine.FilesDelivered)
+		equal(t, "the files", s.only().SecretFiles.State, api.FilesDelivered)
 	})
 	t.Run("until the signature is right", func(t *testing.T) {
 		t.Parallel()
@@ -132,7 +131,7 @@ func TestOwedSecretFilesOutlastTheHold(t *testing.T) {
 		wrong.SecretAccessKey = rand.Text()
 		h.credentials.Store(&wrong)
 		wait := held(s, h, s.create("node", ignitionConfig("3.3.0"), s.secretFileFlags()...))
-		equal(t, "the files", s.expect("node", machine.Booting).SecretFiles.State, machine.FilesOwed)
+		equal(t, "the files", s.expect("node", api.StateBooting).SecretFiles.State, api.FilesOwed)
 		h.credentials.Store(right)
 		contains(t, "the output", wait().exits(t, 0).output(), "node policy")
 		h.expectSecretFiles()
@@ -158,9 +157,9 @@ func TestAnInstanceChecksInOnceUntilItIsReleased(t *testing.T) {
 	contains(t, "the replay's output", output, "409")
 	pod.expectNoSecretFiles()
 	replay := s.only("--state", "booting")
-	equal(t, "conflicts of the replay", countEvents(replay, machine.EventConflict), 1)
-	equal(t, "the replay's files", replay.SecretFiles.State, machine.FilesOwed)
-	equal(t, "conflicts of the node", countEvents(s.expect(name, machine.Registered), machine.EventConflict), 1)
+	equal(t, "conflicts of the replay", countEvents(replay, api.EventConflict), 1)
+	equal(t, "the replay's files", replay.SecretFiles.State, api.FilesOwed)
+	equal(t, "conflicts of the node", countEvents(s.expect(name, api.StateRegistered), api.EventConflict), 1)
 	contains(t, "the list", s.kindling("machine", "list").exits(t, 0).stdout, "conflict")
 
 	s.trigger("instance-terminated.json")
@@ -174,7 +173,7 @@ func TestAnInstanceChecksInOnceUntilItIsReleased(t *testing.T) {
 	s.kindling("machine", "delete", name, "--release-instance").exits(t, 0)
 	reinstalled, _ := again(0)
 	reinstalled.expectSecretFiles()
-	equal(t, "the new machine", s.only("--instance-id", sampleInstance).State, machine.Registered)
+	equal(t, "the new machine", s.only("--instance-id", sampleInstance).State, api.StateRegistered)
 }
 
 func TestAnUnprovenOrLateCheckinGetsNoFile(t *testing.T) {
@@ -198,7 +197,7 @@ func TestAnUnprovenOrLateCheckinGetsNoFile(t *testing.T) {
 	} {
 		contains(t, "the output of "+name, h.startUnit(checkinUnit).exits(t, 1).output(), "must be signed by an EC2 instance with the role "+nodeRole)
 		h.expectNoSecretFiles()
-		equal(t, "refusals of "+name, countEvents(s.expect(name, machine.Booting), machine.EventCheckinRefused), 1)
+		equal(t, "refusals of "+name, countEvents(s.expect(name, api.StateBooting), api.EventCheckinRefused), 1)
 	}
 
 	<-lapsed
@@ -206,7 +205,7 @@ func TestAnUnprovenOrLateCheckinGetsNoFile(t *testing.T) {
 		contains(t, "the late output", late.startUnit(checkinUnit).exits(t, 1).output(), "withheld: the check-in came after the window")
 	}
 	late.expectNoSecretFiles()
-	equal(t, "the late files", s.expectPurged("late", machine.Registered).SecretFiles.State, machine.FilesWithheld)
+	equal(t, "the late files", s.expectPurged("late", api.StateRegistered).SecretFiles.State, api.FilesWithheld)
 	contains(t, "the timeline", s.kindling("machine", "show", "late").exits(t, 0).stdout, "came after the window")
 }
 
@@ -224,11 +223,11 @@ func TestTheDoctorWarnsOfARoleThatTrustsMoreThanEC2(t *testing.T) {
 	check(t, err)
 	s.apply(ignitionConfig("3.3.0"), "--require-role", *made.Role.Arn)
 	defer s.deliverEvents()()
-	equal(t, "the verdict on EC2 alone", s.doctor(0)["role trust"].Verdict, api.OK)
+	equal(t, "the verdict on EC2 alone", s.doctor(0)["role trust"].Verdict, api.VerdictOK)
 
 	_, err = roles.UpdateAssumeRolePolicy(t.Context(), &iam.UpdateAssumeRolePolicyInput{RoleName: &s.name, PolicyDocument: trust(ec2 + `,"AWS":"` + root + `"`)})
 	check(t, err)
 	finding := s.doctor(0)["role trust"]
-	equal(t, "the verdict on more", finding.Verdict, api.Warning)
+	equal(t, "the verdict on more", finding.Verdict, api.VerdictWarning)
 	contains(t, "the warning", finding.Detail, "also trusts "+root)
 }

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"kindling/internal/machine"
+	"kindling/api"
 )
 
 const checkinUnit, finishUnit = "kindling-checkin.service", "kindling-finish.service"
@@ -35,7 +35,7 @@ func TestIgnitionBootsChecksInAndIsPurged(t *testing.T) {
 			t.Parallel()
 			s := newStack(t)
 			pointer := s.create("node", ignitionConfig(spec), "--stack", s.name)
-			equal(t, "the creator", s.expect("node", machine.Pending).CreatedBy, operatorARN)
+			equal(t, "the creator", s.expect("node", api.StatePending).CreatedBy, operatorARN)
 
 			// The first boot fails before its check-in, and the machine starts over.
 			newHost(t).ignite(pointer).exits(t, 0)
@@ -46,17 +46,17 @@ func TestIgnitionBootsChecksInAndIsPurged(t *testing.T) {
 			}
 			equal(t, "the secret file", h.read("/etc/secret"), marker)
 			contains(t, "the presets", h.read("/etc/systemd/system-preset/20-ignition.preset"), "enable "+checkinUnit)
-			m := s.expect("node", machine.Booting)
+			m := s.expect("node", api.StateBooting)
 			contains(t, "machine.env", h.read("/etc/kindling/machine.env"), m.ID)
 			equal(t, "bundles before the check-in", s.bundles("node"), 1)
 
 			h.startUnit(checkinUnit).exits(t, 0)
-			s.expectPurged("node", machine.Registered)
+			s.expectPurged("node", api.StateRegistered)
 
 			second := newHost(t)
 			contains(t, "the second run's log", second.ignite(pointer).exits(t, 1).output(), "Gone")
 			equal(t, "the second machine has the secret", second.has("/etc/secret"), false)
-			equal(t, "refused replays", countEvents(s.expect("node", machine.Registered), machine.EventReplayRefused), 1)
+			equal(t, "refused replays", countEvents(s.expect("node", api.StateRegistered), api.EventReplayRefused), 1)
 		})
 	}
 }
@@ -81,7 +81,7 @@ func TestIgnitionRidesOutFaults(t *testing.T) {
 	equal(t, "the secret file", h.read("/etc/secret"), marker)
 	equal(t, "bundles", s.bundles("node"), 1)
 	h.startUnit(checkinUnit).exits(t, 0)
-	s.expectPurged("node", machine.Registered)
+	s.expectPurged("node", api.StateRegistered)
 }
 
 func TestASpecTooNewForIgnitionIsNamedInTheTimeline(t *testing.T) {

@@ -48,7 +48,7 @@ func bootAndProveThePurge(s *stack) {
 	s.json(&receipt, "machine", "receipt", "node")
 	equal(s.t, "the object is absent before the boot", receipt.ObjectAbsent, false)
 	s.kindling("fetch", pointer, "--checkin").exits(s.t, 0)
-	s.expectPurged("node", machine.Registered)
+	s.expectPurged("node", api.StateRegistered)
 	s.json(&receipt, "machine", "receipt", "node")
 	equal(s.t, "the object is absent after the check-in", receipt.ObjectAbsent, true)
 	equal(s.t, "the creator", receipt.Machine.CreatedBy, operatorARN)
@@ -60,17 +60,17 @@ func expireAndPrune(s *stack) {
 	contains(s.t, "the sweep", s.trigger("schedule.json"), `"overdue":0`)
 	contains(s.t, "the dry run", s.kindling("machine", "prune", "--dry-run").exits(s.t, 0).stdout, "forgotten")
 	s.kindling("machine", "prune").exits(s.t, 1) // nobody answers its question
-	s.expectPurged("forgotten", machine.Expired)
+	s.expectPurged("forgotten", api.StateExpired)
 	s.kindling("machine", "prune", "--yes").exits(s.t, 0)
 	s.kindling("machine", "show", "forgotten").exits(s.t, 1)
-	s.expect("node", machine.Registered)
+	s.expect("node", api.StateRegistered)
 }
 
 func passTheDoctor(s *stack) {
 	defer s.deliverEvents()()
 	findings := s.doctor(0)
 	for _, name := range []string{"events", "sweep", "bucket lifecycle", "trial: purge", "trial: replay", "trial: fleet", "trial: fleet delete"} {
-		equal(s.t, "the verdict on "+name, findings[name].Verdict, api.OK)
+		equal(s.t, "the verdict on "+name, findings[name].Verdict, api.VerdictOK)
 	}
 }
 
@@ -96,7 +96,7 @@ func bootAFleetAndDeleteIt(s *stack) {
 	var members []api.Machine
 	s.json(&members, "machine", "list", "--fleet", "workers")
 	equal(s.t, "machines of the fleet", len(members), 1)
-	s.expectPurged(members[0].Name, machine.Registered)
+	s.expectPurged(members[0].Name, api.StateRegistered)
 
 	revision := s.objects("fleets/")[0]
 	s.kindling("fleet", "delete", "workers").exits(s.t, 0)
@@ -114,7 +114,7 @@ func joinAClusterAndTerminate(s *stack) {
 	contains(s.t, "the machine's directory", h.read("/etc/kindling/directory.json"), "joiner")
 	contains(s.t, "the operator's directory", s.kindling("directory", "prod").exits(s.t, 0).stdout, "joiner")
 	s.trigger("instance-terminated.json")
-	s.expect("joiner", machine.Terminated)
+	s.expect("joiner", api.StateTerminated)
 	s.kindling("machine", "delete", "joiner", "--release-instance").exits(s.t, 0)
 }
 
@@ -122,7 +122,7 @@ func drainEverything(s *stack) {
 	pointer := tempFile(s.t, s.create("waiting", ignitionConfig("3.3.0")))
 	check(s.t, s.stores().Objects.Put(s.t.Context(), sampleKey, []byte(marker)))
 	s.kindling("drain", "--yes").exits(s.t, 0)
-	s.expectPurged("waiting", machine.Revoked)
+	s.expectPurged("waiting", api.StateRevoked)
 	equal(s.t, "objects after the drain", len(s.objects("")), 0)
 	contains(s.t, "the error of a fetch", s.kindling("fetch", pointer).exits(s.t, 1).stderr, "revoked")
 }
@@ -147,7 +147,7 @@ func TestTheDoctorNamesTheFixesForAMisconfiguredBucket(t *testing.T) {
 	s.setLifecycle(deploy(t).lifecycle()...)
 	s.trigger("schedule.json")
 	defer s.deliverEvents()()
-	equal(t, "the verdict on versioning, once all else is mended", s.doctor(0, "--fix")["bucket versioning"].Verdict, api.Warning)
+	equal(t, "the verdict on versioning, once all else is mended", s.doctor(0, "--fix")["bucket versioning"].Verdict, api.VerdictWarning)
 	equal(t, "objects afterwards", len(s.objects("")), 0)
 }
 

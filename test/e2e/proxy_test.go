@@ -13,7 +13,7 @@ import (
 	"sync"
 	"testing"
 
-	"kindling/internal/machine"
+	"kindling/api"
 )
 
 // Only the proxy resolves these. httptest's certificate, which is its own CA, covers both.
@@ -82,7 +82,7 @@ func TestBothHostsOnlyThroughAProxyWithAPrivateCA(t *testing.T) {
 	contains(t, "the output without the CA", h.sh("sh /etc/kindling/agent checkin --hold 2").exits(t, 75).output(), "cert")
 	h.sh("mv /ca.pem /etc/kindling/ca.pem").exits(t, 0)
 	h.startUnit(checkinUnit).exits(t, 0)
-	s.expectPurged("node", machine.Registered)
+	s.expectPurged("node", api.StateRegistered)
 
 	mu.Lock()
 	defer mu.Unlock()

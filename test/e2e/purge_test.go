@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"kindling/internal/machine"
+	"kindling/api"
 )
 
 // sampleKey is the object in events/object-created.json.
@@ -25,9 +25,9 @@ func TestTheSchedulePurgesWhatIsDue(t *testing.T) {
 	equal(t, "bundles before the sweep", len(s.objects("")), 3)
 
 	contains(t, "the sweep", s.trigger("schedule.json"), `"due":2,"overdue":0`)
-	s.expectPurged("never-boots", machine.Expired)
-	s.expectPurged("never-checks-in", machine.Expired)
-	s.expect("waiting", machine.Pending)
+	s.expectPurged("never-boots", api.StateExpired)
+	s.expectPurged("never-checks-in", api.StateExpired)
+	s.expect("waiting", api.StatePending)
 	equal(t, "bundles of the waiting machine", s.bundles("waiting"), 1)
 	contains(t, "Ignition's log", newHost(t).ignite(pointer).exits(t, 1).output(), "Gone")
 	contains(t, "the second sweep", s.trigger("schedule.json"), `"due":0,"overdue":0`)
@@ -68,12 +68,12 @@ func TestADeniedDeleteIsRetriedAndBlocksNoOther(t *testing.T) {
 		contains(t, "the replay's error", s.kindling("fetch", pointer).exits(t, 1).stderr, "spent")
 	}
 	contains(t, "the sweep", s.trigger("schedule.json"), `"due":1,"overdue":1`)
-	s.expectPurged("allowed", machine.Registered)
-	equal(t, "the denied machine has purgedAt", s.expect("denied", machine.Registered).PurgedAt != nil, false)
+	s.expectPurged("allowed", api.StateRegistered)
+	equal(t, "the denied machine has purgedAt", s.expect("denied", api.StateRegistered).PurgedAt != nil, false)
 
 	s.aws.inject(nil)
 	contains(t, "the next sweep", s.trigger("schedule.json"), `"due":1,"overdue":0`)
-	s.expectPurged("denied", machine.Registered)
+	s.expectPurged("denied", api.StateRegistered)
 }
 
 func TestAVersionedBucketKeepsNoCopy(t *testing.T) {
@@ -81,5 +81,5 @@ func TestAVersionedBucketKeepsNoCopy(t *testing.T) {
 	s := newStack(t)
 	s.keepVersions()
 	s.ignited("node").startUnit(checkinUnit).exits(t, 0)
-	s.expectPurged("node", machine.Registered)
+	s.expectPurged("node", api.StateRegistered)
 }

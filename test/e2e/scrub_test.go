@@ -13,7 +13,6 @@ import (
 	"testing"
 
 	"kindling/api"
-	"kindling/internal/machine"
 )
 
 // spellings are the marker, and its base64 at each of the three alignments, to two levels.
@@ -68,7 +67,7 @@ func (s *stack) expectScrubbed(name, outcomes string) api.Receipt {
 	s.json(&receipt, "machine", "receipt", name)
 	var timeline []string
 	for _, e := range receipt.Machine.Timeline {
-		if e.Type == machine.EventScrubbed {
+		if e.Type == api.EventScrubbed {
 			timeline = append(timeline, e.Detail)
 		}
 	}

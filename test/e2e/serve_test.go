@@ -18,7 +18,7 @@ import (
 
 	"kindling/api"
 	"kindling/client"
-	"kindling/internal/machine"
+	"kindling/internal/bootclient"
 )
 
 // served is `kindling serve` on a folder.
@@ -26,7 +26,7 @@ type served struct {
 	operator
 	*daemon
 	address, data string
-	admin         *client.Admin
+	admin         *client.Client
 }
 
 func startServe(t testing.TB, data string) *served {
@@ -39,7 +39,9 @@ func startServe(t testing.TB, data string) *served {
 	run(t, program(nil, "curl", "--silent", "http://"+s.address+"/v1/boot")).exits(t, 0)
 	token := strings.TrimSpace(readFile(t, data+"/admin-token"))
 	s.env = []string{"KINDLING_ENDPOINT=http://" + s.address, "KINDLING_ADMIN_TOKEN=" + token}
-	s.admin = &client.Admin{Endpoint: "http://" + s.address, HTTP: &http.Client{}, Authorize: client.Bearer(token)}
+	admin, err := client.New(client.Config{Endpoint: "http://" + s.address, Token: token})
+	check(s.t, err)
+	s.admin = admin
 	return s
 }
 
@@ -53,37 +55,37 @@ func (s *served) start() {
 // life is one machine, and the last thing that the service acknowledged of it.
 type life struct {
 	name    string // empty for a fleet's, until it has checked in
-	machine *client.Machine
-	reached machine.State
+	machine *bootclient.Machine
+	reached api.State
 }
 
 // live goes as far as it is told to, or until the first error. It never retries, so whatever it
 // notes was acknowledged exactly once, and cannot have been mended by a repeat.
-func (l *life) live(ctx context.Context, s *served, pointer string, until machine.State) error {
+func (l *life) live(ctx context.Context, s *served, pointer string, until api.State) error {
 	if l.name != "" {
-		created, err := s.admin.CreateMachine(ctx, l.name, api.CreateMachine{Config: []byte(ignitionConfig("3.3.0"))})
+		created, err := s.admin.CreateMachine(ctx, l.name, api.CreateMachineRequest{Config: []byte(ignitionConfig("3.3.0"))})
 		if err != nil {
 			return err
 		}
 		pointer = created.Pointer
 	}
 	var err error
-	if l.machine, err = client.NewMachine([]byte(pointer), 0); err != nil {
+	if l.machine, err = bootclient.New([]byte(pointer), 0); err != nil {
 		return err
 	}
 	defer l.machine.HTTP.CloseIdleConnections()
-	if l.reached = machine.Pending; until == l.reached {
+	if l.reached = api.StatePending; until == l.reached {
 		return nil
 	}
 	if err := l.machine.Fetch(ctx); err != nil {
 		return err
 	}
-	if l.reached = machine.Booting; until == l.reached {
+	if l.reached = api.StateBooting; until == l.reached {
 		return nil
 	}
 	answer, err := l.machine.CheckIn(ctx)
 	if err == nil {
-		l.name, l.reached = answer.Name, machine.Registered
+		l.name, l.reached = answer.Name, api.StateRegistered
 	}
 	return err
 }
@@ -92,10 +94,10 @@ func (l *life) live(ctx context.Context, s *served, pointer string, until machin
 func (l *life) finish(ctx context.Context) error {
 	defer l.machine.HTTP.CloseIdleConnections()
 	err := l.machine.Fetch(ctx)
-	switch spent := client.ReasonOf(err) == "spent"; {
-	case l.reached == machine.Registered && !spent:
+	switch spent := api.ReasonOf(err) == "spent"; {
+	case l.reached == api.StateRegistered && !spent:
 		return fmt.Errorf("its check-in was acknowledged, and a fetch gets %w", err)
-	case err != nil && (!spent || l.reached == machine.Pending): // a check-in may have been stored unacknowledged
+	case err != nil && (!spent || l.reached == api.StatePending): // a check-in may have been stored unacknowledged
 		return err
 	}
 	_, err = l.machine.CheckIn(ctx)
@@ -105,7 +107,7 @@ func (l *life) finish(ctx context.Context) error {
 func TestServeKilledAHundredTimesUnderLoad(t *testing.T) {
 	t.Parallel()
 	s := startServe(t, t.TempDir())
-	fleet, err := s.admin.ApplyFleet(t.Context(), "f", api.ApplyFleet{Config: []byte(ignitionConfig("3.3.0")), Limit: 1_000_000})
+	fleet, err := s.admin.ApplyFleet(t.Context(), "f", api.ApplyFleetRequest{Config: []byte(ignitionConfig("3.3.0")), Limit: 1_000_000})
 	check(t, err)
 
 	var mu sync.Mutex
@@ -121,7 +123,7 @@ func TestServeKilledAHundredTimesUnderLoad(t *testing.T) {
 					if worker%2 == 0 {
 						l.name = fmt.Sprintf("m-%d-%d-%d", round, worker, i)
 					}
-					err := l.live(t.Context(), s, fleet.Pointer, []machine.State{machine.Registered, machine.Booting, machine.Pending}[(worker+i)%3])
+					err := l.live(t.Context(), s, fleet.Pointer, []api.State{api.StateRegistered, api.StateBooting, api.StatePending}[(worker+i)%3])
 					mu.Lock()
 					if l.reached != "" {
 						lives = append(lives, l)
@@ -130,14 +132,14 @@ func TestServeKilledAHundredTimesUnderLoad(t *testing.T) {
 						interrupted++
 					}
 					mu.Unlock()
-					if l.reached == machine.Registered || err != nil {
+					if l.reached == api.StateRegistered || err != nil {
 						select {
 						case warm <- struct{}{}:
 						default:
 						}
 					}
 					if err != nil {
-						if !client.Transient(err) {
+						if !client.IsTransient(err) {
 							t.Errorf("a final error under load: %v", err)
 						}
 						return
@@ -158,7 +160,7 @@ func TestServeKilledAHundredTimesUnderLoad(t *testing.T) {
 		if l.name != "" { // what was acknowledged stands before anything is repeated
 			m, err := s.admin.Machine(t.Context(), l.name)
 			check(t, err)
-			if l.reached == machine.Registered && m.State != l.reached || l.reached == machine.Booting && m.FetchedAt == nil {
+			if l.reached == api.StateRegistered && m.State != l.reached || l.reached == api.StateBooting && m.FetchedAt == nil {
 				t.Errorf("%s had reached %s and is %s", l.name, l.reached, m.State)
 			}
 		}
@@ -183,7 +185,7 @@ func TestServeOnAFullDisk(t *testing.T) {
 	var lives []*life
 	attempt := func(name string) error {
 		l := &life{name: name}
-		err := l.live(t.Context(), s, "", machine.Booting)
+		err := l.live(t.Context(), s, "", api.StateBooting)
 		if l.reached != "" {
 			lives = append(lives, l)
 		}
@@ -193,7 +195,7 @@ func TestServeOnAFullDisk(t *testing.T) {
 
 	unavailable := func(err error, cause string) {
 		t.Helper()
-		answer, ok := errors.AsType[*client.Error](err)
+		answer, ok := errors.AsType[*api.Problem](err)
 		if !ok || answer.Status != http.StatusServiceUnavailable {
 			t.Fatalf("on a full disk: %v", err)
 		}
@@ -202,7 +204,7 @@ func TestServeOnAFullDisk(t *testing.T) {
 
 	// Room for the record, and not for its bundle.
 	check(t, os.WriteFile(disk+"/filler", make([]byte, 6<<20), 0o600))
-	large := api.CreateMachine{Config: make([]byte, 4<<20), Options: api.Options{Format: "raw"}}
+	large := api.CreateMachineRequest{Config: make([]byte, 4<<20), Options: api.Options{Format: "raw"}}
 	_, err := s.admin.CreateMachine(t.Context(), "large", large)
 	unavailable(err, "storing machines/large/")
 

@@ -46,14 +46,14 @@ func (o operator) create(name, config string, flags ...string) string {
 }
 
 // expect fails the test unless the machine is in the state.
-func (o operator) expect(name string, state machine.State) (m api.Machine) {
+func (o operator) expect(name string, state api.State) (m api.Machine) {
 	o.t.Helper()
 	o.json(&m, "machine", "show", name)
 	equal(o.t, "the state of "+name, m.State, state)
 	return m
 }
 
-func countEvents(m api.Machine, kind machine.EventType) (n int) {
+func countEvents(m api.Machine, kind api.EventType) (n int) {
 	for _, e := range m.Timeline {
 		if e.Type == kind {
 			n++
@@ -131,7 +131,7 @@ func (s *stack) bundles(name string) int {
 }
 
 // expectPurged is expect for a machine whose bundle must be gone, by the record and by the bucket.
-func (s *stack) expectPurged(name string, state machine.State) api.Machine {
+func (s *stack) expectPurged(name string, state api.State) api.Machine {
 	s.t.Helper()
 	m := s.expect(name, state)
 	equal(s.t, name+" has purgedAt", m.PurgedAt != nil, true)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"kindling/internal/machine"
+	"kindling/api"
 )
 
 const statusTimer = "kindling-status.timer"
@@ -45,7 +45,7 @@ func TestSystemdChecksInBetweenIgnitionAndKubelet(t *testing.T) {
 	c := h.boot()
 	equal(t, "failed units", c.awaitRest(), "")
 	equal(t, "S3's answers at the end of the first boot's setup and to kubelet", h.read("/probe"), "200404")
-	contains(t, "the console", c.log(), s.expectPurged("node", machine.Registered).KeyFingerprint)
+	contains(t, "the console", c.log(), s.expectPurged("node", api.StateRegistered).KeyFingerprint)
 	noSecrets(t, "the console and the journal", c.log()+c.sh("journalctl").exits(t, 0).stdout)
 	c.cutPower()
 
@@ -83,11 +83,11 @@ func TestSystemdGoesOnInAnOutageAndChecksInAfterIt(t *testing.T) {
 		c = h.boot()
 		c.await("the end of the boot", func() bool { return c.state("multi-user.target") == "active" })
 		equal(t, "kubelet and the background unit", c.state("kubelet "+finishUnit), "active\nactive")
-		s.expect("node", machine.Booting)
+		s.expect("node", api.StateBooting)
 	}
 	s.gateway.intercept(nil)
 	equal(t, "failed units", c.awaitRest(), "")
-	s.expectPurged("node", machine.Registered)
+	s.expectPurged("node", api.StateRegistered)
 }
 
 func TestSystemdHoldsKubeletForSecretFiles(t *testing.T) {
@@ -107,7 +107,7 @@ func TestSystemdHoldsKubeletForSecretFiles(t *testing.T) {
 			c := h.boot()
 			c.await("three check-ins", func() bool { return checkins.Load() >= 3 })
 			equal(t, "kubelet has started", h.has("/seen"), false)
-			m := s.expectPurged(s.only().Name, machine.Unapproved)
+			m := s.expectPurged(s.only().Name, api.StateUnapproved)
 			contains(t, "the console", c.log(), m.KeyFingerprint)
 			s.kindling("machine", verdict, m.Name).exits(t, 0)
 			failed := c.awaitRest()
@@ -123,7 +123,7 @@ func TestSystemdRunsTheAgentUnderCloudInit(t *testing.T) {
 	h.seed(s.create("node", scrubbedConfig, "--scrub", "filesystem"))
 	c := h.boot()
 	equal(t, "failed units", c.awaitRest(), "")
-	contains(t, "the console", c.log(), s.expectPurged("node", machine.Registered).KeyFingerprint)
+	contains(t, "the console", c.log(), s.expectPurged("node", api.StateRegistered).KeyFingerprint)
 	equal(t, "what the last command saw", h.read("/seen"), "intact\n")
 	s.expectScrubbed("node", "filesystem: done")
 	c.sh("cp -a /run/cloud-init /var/run-as-it-was").exits(t, 0)

@@ -21,7 +21,6 @@ import (
 	"kindling/internal/host/lambda"
 	"kindling/internal/machine"
 	"kindling/internal/server"
-	"kindling/internal/service"
 	"kindling/internal/telemetry"
 	"kindling/internal/validate"
 )
@@ -42,9 +41,9 @@ var functionCode = map[string]struct {
 	routes []server.Route
 	start  func(lambda.Env)
 }{
-	"Register": {server.RegisterRoutes(), func(e lambda.Env) { e.Signing() }},
-	"Admin":    {server.AdminRoutes(), func(e lambda.Env) { e.Admin(validate.Validate) }},
-	"Purge":    {nil, func(e lambda.Env) { e.Triggers(service.New(e.Base())) }},
+	"Register": {server.RegisterRoutes(nil), func(e lambda.Env) { lambda.Register(e) }},
+	"Admin":    {server.AdminRoutes(nil, nil), func(e lambda.Env) { lambda.Admin(e, validate.Validate) }},
+	"Purge":    {nil, func(e lambda.Env) { lambda.Purge(e) }},
 }
 
 // deployment is template.yaml after SAM's translator, with its references resolved.
@@ -140,8 +139,8 @@ func TestTheTemplateWiresEveryRouteAndNoOther(t *testing.T) {
 			delete(api.Body.Paths[path], method)
 			contains(t, "the integration of "+route.Pattern, wired.Integration.URI, "/functions/"+name+".Arn/")
 			equal(t, "the payload of "+route.Pattern, wired.Integration.PayloadFormatVersion, "2.0")
-			equal(t, route.Pattern+" has an authorizer", len(wired.Security) > 0, route.Signed)
-			equal(t, route.Pattern+" needs IAM", len(wired.Security) == 1 && wired.Security[0]["AWS_IAM"] != nil, route.Signed)
+			equal(t, route.Pattern+" has an authorizer", len(wired.Security) > 0, route.NeedsIdentity)
+			equal(t, route.Pattern+" needs IAM", len(wired.Security) == 1 && wired.Security[0]["AWS_IAM"] != nil, route.NeedsIdentity)
 			equal(t, "the gateway may invoke "+route.Pattern, matchesAny(permitted[name], invokeARN(route.Pattern)), true)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"kindling/internal/machine"
+	"kindling/api"
 )
 
 // installTPMTools gives the host tpm2-tools, which look for a TPM at its /tpm and nowhere else.
@@ -57,13 +57,13 @@ func TestEachTPMBindsItsOwnKey(t *testing.T) {
 	for _, h := range []*host{hosts[1], hosts[0]} {
 		output := h.startUnit(checkinUnit).exits(t, 0).output()
 		contains(t, "the output", output, "is bound")
-		m, pem := s.expect(h.machineName(), machine.Registered), h.sh(loadKey).exits(t, 0).stdout
+		m, pem := s.expect(h.machineName(), api.StateRegistered), h.sh(loadKey).exits(t, 0).stdout
 		equal(t, "the key of "+m.Name, m.AttestationKey.PEM, pem)
 		contains(t, "machine show", s.kindling("machine", "show", m.Name).exits(t, 0).stdout, m.AttestationKey.Fingerprint+"\n"+pem)
-		equal(t, "conflicts", countEvents(m, machine.EventConflict), 0)
+		equal(t, "conflicts", countEvents(m, api.EventConflict), 0)
 		keys[pem] = true
 		for _, e := range m.Timeline {
-			if e.Type == machine.EventAttestationKey {
+			if e.Type == api.EventAttestationKey {
 				addresses[e.Address] = true
 			}
 		}
@@ -83,7 +83,7 @@ func TestAMachineWithNoTPMChecksIn(t *testing.T) {
 	h := s.ignited("node", "--tpm")
 	h.installTPMTools()
 	contains(t, "the output", h.startUnit(checkinUnit).exits(t, 0).output(), "without an attestation key")
-	equal(t, "there is a key", s.expectPurged("node", machine.Registered).AttestationKey != nil, false)
+	equal(t, "there is a key", s.expectPurged("node", api.StateRegistered).AttestationKey != nil, false)
 }
 
 // sendKey makes a new key and sends it, with no more than a template gives.

@@ -63,7 +63,7 @@ func TestEverySlipThatCloudInitCannotLoadIsRefused(t *testing.T) {
 			continue
 		}
 		refused++
-		_, err := validate.Check([]byte(text), "")
+		_, err := validate.ValidateLiteral([]byte(text), "")
 		switch {
 		case err == nil:
 			t.Errorf("accepted, though cloud-init fails at line %d:\n%s", lines[i], text)

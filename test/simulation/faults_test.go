@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"time"
 
-	"kindling/api"
+	"kindling/internal/machine"
 	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
 	"kindling/internal/service"
@@ -52,11 +52,11 @@ func (w *world) function(release int) *service.Service {
 		w.idle[release] = idle[1:]
 		return idle[0]
 	}
-	return service.New(testkit.Edge(w.edge).Wrap(service.Config{
+	return service.New(testkit.Interceptor(w.intercept).Wrap(service.Config{
 		Records: w.records, Objects: w.objects, Ring: w.ring, Secrets: mem.Secrets{secretName: []byte(secretValue)},
 		Region: []string{"us-east-1", "us-east-2"}[release],
-		Check: func(config []byte, format string, _ bool) (provisioner.Config, error) {
-			return provisioner.Config{Kind: provisioner.Kind{Format: format, MIME: release == 1}, Data: config}, nil
+		Validate: func(config []byte, format string, _ bool) (provisioner.Config, error) {
+			return provisioner.Config{Kind: machine.ConfigKind{Format: format, MIME: release == 1}, Data: config}, nil
 		},
 		Now: time.Now, Random: w.random, Workers: 1, Log: slog.New(slog.DiscardHandler),
 	}))
@@ -102,8 +102,8 @@ func insist[T any](w *world, who, what string, budget time.Duration, handle hand
 	return answer, err
 }
 
-// edge carries one store call: there, through the store, and back. Others run on both ways.
-func (w *world) edge(ctx context.Context, c testkit.Call, do func() error) error {
+// intercept carries one store call: there, through the store, and back. Others run on both ways.
+func (w *world) intercept(ctx context.Context, c testkit.Call, do func() error) error {
 	r := requestOf(ctx)
 	if r.crashed {
 		return errCrashed
@@ -197,6 +197,6 @@ func (w *world) deliver(what string, handle handler[bool]) {
 	}
 }
 
-func (w *world) beats(choices ...int) api.Duration {
-	return api.Duration(time.Duration(pick(w, choices...)) * w.beat)
+func (w *world) beats(choices ...int) time.Duration {
+	return time.Duration(pick(w, choices...)) * w.beat
 }

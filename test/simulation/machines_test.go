@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"kindling/api"
 	"kindling/internal/fleet"
 	"kindling/internal/machine"
 	"kindling/internal/provisioner"
@@ -100,7 +99,7 @@ func (h *host) run(name string) {
 	pod.intrude(name, d)
 	if h.chance(40) {
 		h.deliver("terminated "+h.instance, func(ctx context.Context, s *service.Service) (bool, error) {
-			return s.InstanceTerminated(ctx, h.instance)
+			return s.Latches.InstanceTerminated(ctx, h.instance)
 		})
 	}
 }
@@ -146,7 +145,7 @@ func (h *host) boot(p pointer) (*delivery, pointer) {
 	for waits := 0; ; {
 		answer, err := insist(h.world, h.who, "boot with "+string(p.Kind), machineBudget, func(ctx context.Context, s *service.Service) (service.BootAnswer, error) {
 			began, wasOpen := time.Now(), p.Fleet == "" || h.fleetByID(p.ID).admits(p.Generation, p.Kind)
-			answer, err := s.Boot(ctx, service.BootRequest{Token: p.token, HWID: h.hwid})
+			answer, err := s.Boots.Boot(ctx, service.BootRequest{Token: p.token, HWID: h.hwid})
 			h.require(err != nil || wasOpen, spentToken, "a %s token of a generation that had ended was accepted", p.Kind)
 			h.judgeBoot(p, began, answer, err)
 			return answer, err
@@ -227,7 +226,7 @@ func (w *world) download(p pointer, l *life) *delivery {
 		w.seen[lateWriteRead]++
 		w.require(c.late, spentToken, "%s was read after its purge", key)
 	}
-	opened, err := provisioner.Open(l.Format, c.data)
+	opened, err := provisioner.For(l.Format).OpenBundle(c.data)
 	w.require(err == nil, pinnedBundle, "%s: %v", key, err)
 	if p.Kind == token.Boot {
 		w.require(c.sum() == p.hash, pinnedBundle, "%s does not have the pointer's hash", key)
@@ -241,10 +240,10 @@ func (w *world) download(p pointer, l *life) *delivery {
 			w.seen[rehashed]++
 		}
 	}
-	if l.Format == provisioner.Raw {
+	if l.Format == machine.Raw {
 		return &delivery{l, p.token}
 	}
-	return &delivery{l, opened.Secret()}
+	return &delivery{l, opened.Files.Secret()}
 }
 
 // agent checks in, waits for its files and confirms them. It reports whether the instance is used up.
@@ -252,9 +251,9 @@ func (h *host) agent(d *delivery) (latched bool) {
 	h.newKey()
 	answer, err := h.checkIn(d)
 	// A secret whose key is retired cannot be told from a forged one, so it latches nothing.
-	latched = d.Role != "" && (err == nil || refusal.ReasonOf(err) != refusal.Unauthorized)
+	latched = d.RequiredRole != "" && (err == nil || refusal.ReasonOf(err) != refusal.Unauthorized)
 	for range 3 {
-		if err == nil && (answer.FileState == machine.FilesOwed || h.chance(15)) {
+		if err == nil && (answer.Machine.Files.State == machine.FilesOwed || h.chance(15)) {
 			h.pause(1)
 			answer, err = h.checkIn(d)
 		}
@@ -262,8 +261,8 @@ func (h *host) agent(d *delivery) (latched bool) {
 	if len(answer.Files) == 0 {
 		return latched
 	}
-	if _, err := insist(h.world, h.who, "confirm files", machineBudget, func(ctx context.Context, s *service.Service) (*machine.Reported, error) {
-		return s.Report(ctx, service.Caller{}, d.Name+"/"+h.key, machine.Report{FilesWritten: true})
+	if _, err := insist(h.world, h.who, "confirm files", machineBudget, func(ctx context.Context, s *service.Service) (*machine.ReportedStatus, error) {
+		return s.Checkins.Report(ctx, service.Caller{}, d.Name+"/"+h.key, machine.Report{FilesWritten: true})
 	}); err != nil {
 		h.require(d.ended(), neverLockedOut, "the machine key of %s was refused: %v", d.BundleKey(), err)
 	} else if d.confirmedAt = time.Now(); h.chance(30) {
@@ -272,11 +271,11 @@ func (h *host) agent(d *delivery) (latched bool) {
 	return latched
 }
 
-func (h *host) checkIn(d *delivery) (api.CheckedIn, error) {
+func (h *host) checkIn(d *delivery) (service.CheckedIn, error) {
 	caller := service.Caller{Identity: "arn:aws:sts::123456789012:assumed-role/node/" + h.instance}
-	return insist(h.world, h.who, "check in as "+d.BundleKey(), machineBudget, func(ctx context.Context, s *service.Service) (api.CheckedIn, error) {
+	return insist(h.world, h.who, "check in as "+d.BundleKey(), machineBudget, func(ctx context.Context, s *service.Service) (service.CheckedIn, error) {
 		began, retry := time.Now(), !d.CheckedInAt.IsZero()
-		answer, err := s.CheckIn(ctx, caller, api.Checkin{Secret: d.secret, Key: h.key})
+		answer, err := s.Checkins.CheckIn(ctx, caller, service.CheckinRequest{Secret: d.secret, Key: h.key})
 		switch reason := refusal.ReasonOf(err); {
 		case err == nil:
 			h.judgeCheckin(d.life, began, answer)
@@ -293,19 +292,19 @@ func (h *host) checkIn(d *delivery) (api.CheckedIn, error) {
 	})
 }
 
-func (h *host) judgeCheckin(l *life, began time.Time, answer api.CheckedIn) {
+func (h *host) judgeCheckin(l *life, began time.Time, answer service.CheckedIn) {
 	key := l.BundleKey()
 	h.require(l.KeyHash == hashOf(h.key), oneKey, "%s accepted a key that it has not stored", key)
-	h.require(!answer.Purged || h.deleted[key], trueReceipt, "the check-in says that %s is purged", key)
+	h.require(!answer.Machine.IsPurged() || h.deleted[key], trueReceipt, "the check-in says that %s is purged", key)
 	if len(answer.Files) == 0 {
-		h.require(answer.State != machine.Registered || !l.owedFiles(), neverLockedOut, "%s did not get its files", key)
+		h.require(answer.Machine.State != machine.Registered || !l.owedFiles(), neverLockedOut, "%s did not get its files", key)
 		return
 	}
 	confirmed := !l.confirmedAt.IsZero() && l.confirmedAt.Before(began)
 	h.require(l.inTime && !l.registeredAt.IsZero() && !confirmed && began.Sub(l.registeredAt) < machine.ReleaseTime,
 		filesGuarded, "%s got files: in time %t, %s, confirmed %t", key, l.inTime, l.State, confirmed)
 	h.require(string(answer.Files[0].Contents) == secretValue, neverLockedOut, "%s got an empty file", key)
-	if l.Role == "" {
+	if l.RequiredRole == "" {
 		return
 	}
 	if !slices.Contains(h.served[h.instance], h.key) {

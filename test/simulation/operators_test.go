@@ -6,9 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"kindling/api"
+	"kindling/internal/fleet"
 	"kindling/internal/machine"
-	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
 	"kindling/internal/service"
 )
@@ -50,13 +49,12 @@ func (o operator) config() []byte {
 
 func (o operator) create() { o.createMachine(o.single) }
 func (o operator) replace() {
-	o.createMachine(api.CreateMachine{Config: o.config(), Options: o.options, TTL: o.single.TTL, Replace: true})
+	o.createMachine(service.CreateRequest{Name: singleName, Config: o.config(), Options: o.options, TTL: o.single.TTL, Replace: true})
 }
 
-func (o operator) createMachine(req api.CreateMachine) {
-	created, err := command(o, fmt.Sprint("create, replace ", req.Replace), func(ctx context.Context, s *service.Service) (api.CreatedMachine, error) {
-		created, _, err := s.CreateMachine(ctx, admin, singleName, req)
-		return created, err
+func (o operator) createMachine(req service.CreateRequest) {
+	created, err := command(o, fmt.Sprint("create, replace ", req.Replace), func(ctx context.Context, s *service.Service) (service.Created, error) {
+		return s.Machines.Create(ctx, admin, req)
 	})
 	if err != nil {
 		return
@@ -78,23 +76,25 @@ func (o operator) target() string {
 	return pick(o.world, o.lives...).Name
 }
 
-func (o operator) onMachine(verb, name string, handle handler[api.Machine]) error {
+func (o operator) onMachine(verb, name string, handle handler[*machine.Machine]) error {
 	m, err := command(o, verb+" "+name, handle)
-	o.require(err != nil || m.PurgedAt == nil || o.deleted[machine.BundlePrefix+m.Name+"/"+m.ID], trueReceipt, "%s says that %s is purged", verb, m.ID)
+	if err == nil && !m.PurgedAt.IsZero() {
+		o.require(o.deleted[m.BundleKey()], trueReceipt, "%s says that %s is purged", verb, m.ID)
+	}
 	return err
 }
 
 func (o operator) revoke() {
 	name := o.target()
-	_ = o.onMachine("revoke", name, func(ctx context.Context, s *service.Service) (api.Machine, error) {
-		return s.RevokeMachine(ctx, admin, name)
+	_ = o.onMachine("revoke", name, func(ctx context.Context, s *service.Service) (*machine.Machine, error) {
+		return s.Machines.Revoke(ctx, admin, name)
 	})
 }
 
 func (o operator) approve() {
 	name := o.target()
-	if o.onMachine("approve", name, func(ctx context.Context, s *service.Service) (api.Machine, error) {
-		return s.ApproveMachine(ctx, admin, name, api.Approve{})
+	if o.onMachine("approve", name, func(ctx context.Context, s *service.Service) (*machine.Machine, error) {
+		return s.Machines.Approve(ctx, admin, name, "")
 	}) == nil {
 		o.seen[approved]++
 	}
@@ -102,12 +102,12 @@ func (o operator) approve() {
 
 func (o operator) delete() {
 	name := o.target()
-	err := o.onMachine("delete", name, func(ctx context.Context, s *service.Service) (api.Machine, error) {
-		return s.DeleteMachine(ctx, admin, name, api.DeleteMachine{})
+	err := o.onMachine("delete", name, func(ctx context.Context, s *service.Service) (*machine.Machine, error) {
+		return s.Machines.Delete(ctx, admin, name, service.Precondition{})
 	})
 	if err == nil && o.options.RequireRole != "" && o.chance(30) {
-		_, _ = command(o, releaseInstances, func(ctx context.Context, s *service.Service) (api.Released, error) {
-			return s.ReleaseInstances(ctx, name)
+		_, _ = command(o, releaseInstances, func(ctx context.Context, s *service.Service) ([]string, error) {
+			return s.Latches.Release(ctx, name)
 		})
 	}
 }
@@ -117,34 +117,36 @@ func (o operator) recreate() {
 	o.create()
 }
 
-func (o operator) onFleet(what string, handle handler[api.FleetPointer]) {
+func (o operator) onFleet(what string, handle handler[service.FleetPointer]) {
 	if answer, err := command(o, what, handle); err == nil {
 		o.pointers[fleetName] = append(o.pointers[fleetName], o.readPointer(answer.Pointer, ""))
 	}
 }
 
 func (o operator) apply() {
-	req := api.ApplyFleet{Config: o.config(), FleetOptions: api.FleetOptions{Options: o.options}, Limit: o.limit}
-	req.Window = o.beats(1, 2, 3)
-	o.onFleet("apply fleet", func(ctx context.Context, s *service.Service) (api.FleetPointer, error) {
-		applied, _, err := s.ApplyFleet(ctx, admin, fleetName, req)
-		return applied, err
+	req := service.ApplyRequest{Name: fleetName, Config: o.config(), Options: fleet.Options{Options: o.options}, Limit: o.limit}
+	req.Options.Window = machine.Duration(o.beats(1, 2, 3))
+	o.onFleet("apply fleet", func(ctx context.Context, s *service.Service) (service.FleetPointer, error) {
+		applied, err := s.Fleets.Apply(ctx, admin, req)
+		return applied.FleetPointer, err
 	})
 }
 
 func (o operator) rotateFleet() {
 	grace := o.beats(0, 1)
-	o.onFleet("rotate fleet with grace "+grace.String(), func(ctx context.Context, s *service.Service) (api.FleetPointer, error) {
-		return s.RotateFleet(ctx, admin, fleetName, api.RotateFleet{Grace: &grace})
+	o.onFleet("rotate fleet with grace "+grace.String(), func(ctx context.Context, s *service.Service) (service.FleetPointer, error) {
+		return s.Fleets.Rotate(ctx, admin, fleetName, grace)
 	})
 }
 
 func (o operator) endFleet() {
-	what, end := "revoke fleet", (*service.Service).RevokeFleet
+	what, end := "revoke fleet", (*service.Fleets).Revoke
 	if o.chance(60) {
-		what, end = "delete fleet", (*service.Service).DeleteFleet
+		what, end = "delete fleet", (*service.Fleets).Delete
 	}
-	_, err := command(o, what, func(ctx context.Context, s *service.Service) (api.Fleet, error) { return end(s, ctx, admin, fleetName) })
+	_, err := command(o, what, func(ctx context.Context, s *service.Service) (service.FleetSnapshot, error) {
+		return end(s.Fleets, ctx, admin, fleetName)
+	})
 	if err == nil && o.chance(60) {
 		o.apply()
 	}
@@ -162,19 +164,21 @@ func (o operator) changeKeys() {
 }
 
 func (o operator) rotateKey() {
-	_, _ = command(o, "rotate key", func(ctx context.Context, s *service.Service) (api.Keys, error) { return s.RotateKey(ctx) })
+	_, _ = command(o, "rotate key", func(ctx context.Context, s *service.Service) ([]service.KeyInfo, error) { return s.Keys.Rotate(ctx) })
 }
 
 func (o operator) retireKey() {
 	id := o.keys[0].ID
-	_, err := command(o, "retire key "+id, func(ctx context.Context, s *service.Service) (api.Keys, error) { return s.RetireKey(ctx, id) })
+	_, err := command(o, "retire key "+id, func(ctx context.Context, s *service.Service) ([]service.KeyInfo, error) {
+		return s.Keys.Retire(ctx, id)
+	})
 	if refusal.ReasonOf(err) == refusal.InUse {
 		o.seen[keyInUse]++
 	}
 }
 
 func (w *world) sweep() {
-	_, _ = call(w, "schedule", "sweep", triggerBudget, func(ctx context.Context, s *service.Service) (service.SweepResult, error) { return s.Sweep(ctx) })
+	_, _ = call(w, "schedule", "sweep", triggerBudget, func(ctx context.Context, s *service.Service) (service.SweepResult, error) { return s.Purger.Sweep(ctx) })
 }
 
 // plan is what a seed decides before anything runs. Each schedule has a few kinds of trouble and
@@ -190,8 +194,8 @@ type plan struct {
 	changingKeys bool
 	upgrading    bool // two releases answer side by side
 
-	options api.Options
-	single  api.CreateMachine
+	options machine.Options
+	single  service.CreateRequest
 	limit   int
 }
 
@@ -199,7 +203,7 @@ func (w *world) makePlan() {
 	w.beat, w.spread, w.length = pick(w, 5*time.Second, time.Minute, 30*time.Minute), pick(w, 200*time.Millisecond, time.Second, 2*time.Second), 6
 	w.healAfter, w.indexLag = time.Duration(w.length)*w.beat, pick(w, time.Second, 3*w.beat)
 	w.faultRate, w.slowRate, w.upgrading = pick(w, 0, 4, 8, 16), pick(w, 5, 15, 30), w.chance(25)
-	w.options, w.limit = api.Options{Format: provisioner.CloudInit, Window: w.beats(1, 2, 3), Approve: w.chance(20)}, pick(w, 1, 2, 9, 9)
+	w.options, w.limit = machine.Options{Format: machine.CloudInit, Window: machine.Duration(w.beats(1, 2, 3)), Approve: w.chance(20)}, pick(w, 1, 2, 9, 9)
 	w.ambushes, w.changingKeys = pick(w, 0, 0, 1, 2), w.chance(30)
 	if w.chance(50) {
 		w.options.RequireRole = role
@@ -207,9 +211,9 @@ func (w *world) makePlan() {
 	if w.options.Approve || w.options.RequireRole != "" {
 		w.options.SecretFiles = []machine.SecretFile{{Path: "/etc/join-token", Secret: secretName}}
 	}
-	w.single = api.CreateMachine{Config: []byte("#cloud-config\n"), Options: w.options, TTL: w.beats(1, 2, 4)}
+	w.single = service.CreateRequest{Name: singleName, Config: []byte("#cloud-config\n"), Options: w.options, TTL: w.beats(1, 2, 4)}
 	if w.chance(15) {
-		w.single.Options = api.Options{Format: provisioner.Raw, Window: w.options.Window}
+		w.single.Options = machine.Options{Format: machine.Raw, Window: w.options.Window}
 	}
 	w.logf("plan: %+v", w.plan)
 }

@@ -93,7 +93,7 @@ func (o *objects) Put(ctx context.Context, key string, data []byte) error {
 	if o.w.contents[key] == nil {
 		o.w.objectWritten(key, data)
 		o.w.deliver("created "+key, func(ctx context.Context, s *service.Service) (bool, error) {
-			deleted, err := s.ObjectCreated(ctx, key)
+			deleted, err := s.Purger.DeleteIfUnwanted(ctx, key)
 			if deleted {
 				o.w.seen[eventDeleted]++
 			}

@@ -185,7 +185,7 @@ func (w *world) fleetWritten(name string, f *fleet.Fleet) {
 		w.logf("    = fleet %s is a tombstone", name)
 		return
 	}
-	w.logf("    = fleet %s is %s at revision %d of %d kept, generation %d", f.ID, f.State(), f.Revision, len(f.Revisions), f.Generation().Number)
+	w.logf("    = fleet %s is %s at revision %d of %d kept, generation %d", f.ID, f.State(), f.Revision, len(f.Revisions), f.CurrentGeneration().Number)
 	l := w.fleetByID(f.ID)
 	if l == nil {
 		l = &fleetLife{Fleet: f, made: map[time.Time]int{}}
@@ -204,7 +204,7 @@ func (f *fleetLife) ended() bool { return f.removed || !f.RevokedAt.IsZero() }
 // admits reports whether a pointer or a ticket of the generation must work now.
 func (f *fleetLife) admits(generation int, kind token.Kind) bool {
 	return !f.ended() && slices.ContainsFunc(f.Generations, func(g fleet.Generation) bool {
-		until := g.Until
+		until := g.PointerUntil
 		if kind == token.Ticket {
 			until = g.TicketsUntil
 		}

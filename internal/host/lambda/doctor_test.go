@@ -19,14 +19,14 @@ func TestDoctorReadsTheBucketsSettings(t *testing.T) {
 	)
 	good := rule("machines/", month)
 	for settings, want := range map[string][2]api.Verdict{
-		good: {api.OK, api.OK},
-		good + rule("logs/", "<Expiration><Days>1</Days></Expiration>"): {api.OK, api.OK},
-		"": {api.OK, api.Failed},
-		strings.Replace(good, "Enabled", "Disabled", 1):                                                {api.OK, api.Failed},
-		strings.Replace(good, "32", "7", 1):                                                            {api.OK, api.Failed},
-		good + rule("", "<Transition><Days>1</Days><StorageClass>GLACIER</StorageClass></Transition>"): {api.OK, api.Failed},
-		versioned + good: {api.Warning, api.Failed},
-		versioned + rule("machines/", month+noncurrent): {api.Warning, api.OK},
+		good: {api.VerdictOK, api.VerdictOK},
+		good + rule("logs/", "<Expiration><Days>1</Days></Expiration>"): {api.VerdictOK, api.VerdictOK},
+		"": {api.VerdictOK, api.VerdictFailed},
+		strings.Replace(good, "Enabled", "Disabled", 1):                                                {api.VerdictOK, api.VerdictFailed},
+		strings.Replace(good, "32", "7", 1):                                                            {api.VerdictOK, api.VerdictFailed},
+		good + rule("", "<Transition><Days>1</Days><StorageClass>GLACIER</StorageClass></Transition>"): {api.VerdictOK, api.VerdictFailed},
+		versioned + good: {api.VerdictWarning, api.VerdictFailed},
+		versioned + rule("machines/", month+noncurrent): {api.VerdictWarning, api.VerdictOK},
 	} {
 		f := start(t)
 		f.aws.Fault = func(call string) (int, string) {
@@ -38,7 +38,7 @@ func TestDoctorReadsTheBucketsSettings(t *testing.T) {
 		findings := decode[api.Diagnosis](t, f.call("doctor", 200)).Findings
 		for i, check := range []string{"bucket versioning", "bucket lifecycle"} {
 			got := findings[slices.IndexFunc(findings, func(f api.Finding) bool { return f.Check == check })]
-			if got.Verdict != want[i] || (got.Fix == "") != (got.Verdict == api.OK) {
+			if got.Verdict != want[i] || (got.Fix == "") != (got.Verdict == api.VerdictOK) {
 				t.Errorf("%s: %+v", settings, got)
 			}
 		}

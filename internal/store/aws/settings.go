@@ -11,17 +11,17 @@ import (
 	"kindling/internal/store"
 )
 
-// Settings is store.Settings for a bucket. It is a type of its own so that only the admin
+// Settings is store.BucketSettings for a bucket. It is a type of its own so that only the admin
 // function links these calls.
 type Settings struct{ Bucket *Bucket }
 
-// Versioned implements store.Settings. A suspended bucket still has the versions that it had.
+// Versioned implements store.BucketSettings. A suspended bucket still has the versions that it had.
 func (s Settings) Versioned(ctx context.Context) (bool, error) {
 	out, err := s.Bucket.client.GetBucketVersioning(ctx, &s3.GetBucketVersioningInput{Bucket: &s.Bucket.name})
 	return err == nil && out.Status != "", err
 }
 
-// Expiries implements store.Settings.
+// Expiries implements store.BucketSettings.
 func (s Settings) Expiries(ctx context.Context) (expiries []store.Expiry, err error) {
 	out, err := s.Bucket.client.GetBucketLifecycleConfiguration(ctx, &s3.GetBucketLifecycleConfigurationInput{Bucket: &s.Bucket.name})
 	if hasCode(err, "NoSuchLifecycleConfiguration") {

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
-	"net/http"
+	"net/url"
 	"os"
 	"path"
 	"path/filepath"
@@ -20,7 +20,6 @@ import (
 	"time"
 
 	"kindling/internal/refusal"
-	"kindling/internal/server"
 	"kindling/internal/store"
 )
 
@@ -123,20 +122,20 @@ func (o *Objects) sign(key, expires string) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-// downloadRoute serves what URL signs.
-func (o *Objects) downloadRoute() server.Route {
-	return server.DownloadRoute(DownloadPath+"{key...}", func(r *http.Request) (fs.File, error) {
-		key, query := r.PathValue("key"), r.URL.Query()
-		if !hmac.Equal([]byte(query.Get("signature")), []byte(o.sign(key, query.Get("expires")))) {
-			return nil, refusal.New(refusal.Unauthorized, "the download URL's signature is wrong: follow the redirect unchanged")
-		}
-		if expires, _ := strconv.ParseInt(query.Get("expires"), 10, 64); o.now().Unix() > expires {
-			return nil, refusal.New(refusal.Expired, "the download URL has expired: fetch the pointer again")
-		}
-		f, err := os.DirFS(o.dir).Open(key)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, refusal.New(refusal.Deleted, "the bundle has been purged")
-		}
-		return f, err
-	})
+// OpenSigned opens the object of a URL that the method URL made, given its key and its query.
+func (o *Objects) OpenSigned(key string, query url.Values) (fs.File, error) {
+	expires := query.Get("expires")
+	if !hmac.Equal([]byte(query.Get("signature")), []byte(o.sign(key, expires))) {
+		return nil, refusal.New(refusal.Unauthorized,
+			"the download URL's signature is wrong: follow the redirect unchanged")
+	}
+	expiresAt, _ := strconv.ParseInt(expires, 10, 64) // it is signed, so it is a number
+	if o.now().Unix() > expiresAt {
+		return nil, refusal.New(refusal.Expired, "the download URL has expired: fetch the pointer again")
+	}
+	f, err := os.DirFS(o.dir).Open(key)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, refusal.New(refusal.Deleted, "the bundle has been purged")
+	}
+	return f, err
 }

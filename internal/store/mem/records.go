@@ -39,6 +39,7 @@ func (r *Records) Write(_ context.Context, item store.Item) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	old := r.items[itemKey{item.Kind, item.Name}]
+	//mutant:memory-store-compares-versions
 	if item.Version != old.Version+1 {
 		return store.ErrConflict
 	}

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"kindling/api"
 	"kindling/internal/machine"
 	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
@@ -30,13 +29,13 @@ var serviceCases = []contractCase{
 
 var (
 	caller  = service.Caller{Identity: "contract", Endpoint: "https://kindling.example.com"}
-	request = api.CreateMachine{Config: []byte("#cloud-config\nhostname: contract\n")}
+	request = service.CreateRequest{Name: "a", Config: []byte("#cloud-config\nhostname: contract\n")}
 )
 
 func newService(s Stores) *service.Service {
 	now := time.Now() // stopped, so that no case straddles two hours of a limit
 	return service.New(service.Config{
-		Records: s.Records, Objects: s.Objects, Ring: s.Ring, Check: validate.Validate,
+		Records: s.Records, Objects: s.Objects, Ring: s.Ring, Validate: validate.Validate,
 		Now: func() time.Time { return now }, Random: rand.Reader, Workers: 4, Log: slog.New(slog.DiscardHandler),
 	})
 }
@@ -56,7 +55,7 @@ func bundles(t *testing.T, s Stores) []string {
 }
 
 func create(t *testing.T, svc *service.Service) service.BootRequest {
-	created, _, err := svc.CreateMachine(t.Context(), caller, "a", request)
+	created, err := svc.Machines.Create(t.Context(), caller, request)
 	check(t, err)
 	return bootRequest(t, created.Pointer)
 }
@@ -66,10 +65,11 @@ func racingCreates(t *testing.T, s Stores) {
 	var mu sync.Mutex
 	pointers, made := map[string]bool{}, 0
 	race(t, 12, nil, func(int) error {
-		created, isNew, err := svc.CreateMachine(t.Context(), caller, "a", request)
+		created, err := svc.Machines.Create(t.Context(), caller, request)
 		mu.Lock()
 		defer mu.Unlock()
-		if pointers[created.Pointer] = true; isNew {
+		pointers[created.Pointer] = true
+		if created.IsNew {
 			made++
 		}
 		return err
@@ -81,13 +81,13 @@ func racingCreates(t *testing.T, s Stores) {
 
 func racingCheckins(t *testing.T, s Stores) {
 	svc := newService(s)
-	_, body := download(t.Context(), t, must(svc.Boot(t.Context(), create(t, svc)))(t).Location)
-	secret := must(provisioner.Open(provisioner.CloudInit, []byte(body)))(t).Secret()
+	_, body := download(t.Context(), t, must(svc.Boots.Boot(t.Context(), create(t, svc)))(t).Location)
+	secret := must(provisioner.For(machine.CloudInit).OpenBundle([]byte(body)))(t).Files.Secret()
 	wins := race(t, 16, refused(refusal.Conflict), func(i int) error {
-		_, err := svc.CheckIn(t.Context(), caller, api.Checkin{Secret: secret, Key: strings.Repeat(fmt.Sprintf("%x", i/2), 64)})
+		_, err := svc.Checkins.CheckIn(t.Context(), caller, service.CheckinRequest{Secret: secret, Key: strings.Repeat(fmt.Sprintf("%x", i/2), 64)})
 		return err
 	})
-	if m := must(svc.Machine(t.Context(), "a"))(t); wins != 2 || m.State != machine.Registered || m.PurgedAt == nil || len(bundles(t, s)) != 0 {
+	if m := must(svc.Machines.Get(t.Context(), "a"))(t); wins != 2 || m.State != machine.Registered || !m.IsPurged() || len(bundles(t, s)) != 0 {
 		t.Errorf("%d check-ins succeeded, want the two with one key: %+v", wins, m)
 	}
 }
@@ -98,16 +98,16 @@ func racingRevoke(t *testing.T, s Stores) {
 	race(t, 12, refused(refusal.Revoked), func(i int) (err error) {
 		switch {
 		case i == 6:
-			_, err = svc.RevokeMachine(t.Context(), caller, "a")
+			_, err = svc.Machines.Revoke(t.Context(), caller, "a")
 		case i%4 == 0:
-			_, err = svc.Sweep(t.Context())
+			_, err = svc.Purger.Sweep(t.Context())
 		default:
-			_, err = svc.Boot(t.Context(), boot)
+			_, err = svc.Boots.Boot(t.Context(), boot)
 		}
 		return err
 	})
-	_, err := svc.Boot(t.Context(), boot)
-	if m := must(svc.Machine(t.Context(), "a"))(t); !refused(refusal.Revoked)(err) || m.PurgedAt == nil || len(bundles(t, s)) != 0 {
+	_, err := svc.Boots.Boot(t.Context(), boot)
+	if m := must(svc.Machines.Get(t.Context(), "a"))(t); !refused(refusal.Revoked)(err) || !m.IsPurged() || len(bundles(t, s)) != 0 {
 		t.Errorf("a fetch got %v from %+v", err, m)
 	}
 }
@@ -115,27 +115,29 @@ func racingRevoke(t *testing.T, s Stores) {
 func racingRotations(t *testing.T, s Stores) {
 	boot := create(t, newService(s))
 	race(t, 4, nil, func(int) error {
-		_, err := newService(s).RotateKey(t.Context())
+		_, err := newService(s).Keys.Rotate(t.Context())
 		return err
 	})
-	if ring := must(newService(s).Keys(t.Context()))(t); len(ring.Keys) != 5 {
+	if ring := must(newService(s).Keys.List(t.Context()))(t); len(ring) != 5 {
 		t.Errorf("the ring is %+v", ring)
 	}
-	must(newService(s).Boot(t.Context(), boot))(t)
+	must(newService(s).Boots.Boot(t.Context(), boot))(t)
 }
 
 func tickets(t *testing.T, svc *service.Service, limit, n int) (all []service.BootRequest) {
-	applied, _, err := svc.ApplyFleet(t.Context(), caller, "f", api.ApplyFleet{Config: request.Config, Limit: limit})
+	applied, err := svc.Fleets.Apply(t.Context(), caller, service.ApplyRequest{Name: "f", Config: request.Config, Limit: limit})
 	check(t, err)
 	for range n {
-		all = append(all, bootRequest(t, must(svc.Boot(t.Context(), bootRequest(t, applied.Pointer)))(t).Pointer))
+		all = append(all, bootRequest(t, must(svc.Boots.Boot(t.Context(), bootRequest(t, applied.Pointer)))(t).Pointer))
 	}
 	return all
 }
 
 func expectMembers(t *testing.T, s Stores, svc *service.Service, n int) {
 	t.Helper()
-	if got := must(svc.Fleet(t.Context(), "f"))(t).Activity; got.Machines[machine.Booting] != n || len(bundles(t, s)) != n {
+	_, got, err := svc.Fleets.Get(t.Context(), "f")
+	check(t, err)
+	if got.Machines[machine.Booting] != n || len(bundles(t, s)) != n {
 		t.Errorf("%d bundles and %+v, want %d machines", len(bundles(t, s)), got, n)
 	}
 }
@@ -144,12 +146,12 @@ func racingTicket(t *testing.T, s Stores) {
 	svc := newService(s)
 	ticket := tickets(t, svc, 100, 1)[0]
 	race(t, 64, nil, func(int) error {
-		answer, err := svc.Boot(t.Context(), ticket)
+		answer, err := svc.Boots.Boot(t.Context(), ticket)
 		if err != nil {
 			return err
 		}
 		_, body := download(t.Context(), t, answer.Location)
-		_, err = provisioner.Open(provisioner.CloudInit, []byte(body))
+		_, err = provisioner.For(machine.CloudInit).OpenBundle([]byte(body))
 		return err
 	})
 	expectMembers(t, s, svc, 1)
@@ -159,7 +161,7 @@ func racingLimit(t *testing.T, s Stores) {
 	svc := newService(s)
 	all := tickets(t, svc, 50, 200)
 	if wins := race(t, len(all), refused(refusal.OverLimit), func(i int) error {
-		_, err := svc.Boot(t.Context(), all[i])
+		_, err := svc.Boots.Boot(t.Context(), all[i])
 		return err
 	}); wins != 50 {
 		t.Errorf("%d machines were served", wins)

@@ -1,0 +1,60 @@
+package api
+
+import "time"
+
+// CheckinRequest is the body of POST /v1/checkin and of POST /v1/checkin/aws.
+type CheckinRequest struct {
+	// Secret is the check-in secret from the bundle. A raw bundle has none, so there it is the pointer's token.
+	Secret string `json:"secret"`
+	// Key is the machine key: 32 random bytes in lower-case hex, which the machine makes and keeps.
+	Key    string  `json:"key,omitempty"`
+	Status *Status `json:"status,omitempty"`
+}
+
+// CheckinResponse is the answer to a CheckinRequest.
+type CheckinResponse struct {
+	Name           string    `json:"name"`
+	ID             string    `json:"id"`
+	State          State     `json:"state"`
+	KeyFingerprint string    `json:"keyFingerprint,omitempty"`
+	Purged         bool      `json:"purged"`
+	FileState      FileState `json:"fileState,omitempty"`
+	FileReason     string    `json:"fileReason,omitempty"` // why the secret files were withheld
+	Files          []File    `json:"files,omitempty"`
+}
+
+// File is a secret file with its value, on its way to the machine.
+type File struct {
+	Path     string `json:"path"`
+	Contents []byte `json:"contents"`
+}
+
+// AttestationKeyRequest is the body of PUT /v1/attestation-key.
+type AttestationKeyRequest struct {
+	Secret string `json:"secret"` // the check-in secret
+	Public []byte `json:"public"` // a TPM2B_PUBLIC or a TPMT_PUBLIC
+}
+
+// Status is what a machine says of itself. The service does not verify it, and decides nothing by it.
+type Status struct {
+	Hostname   string   `json:"hostname,omitempty"`
+	Addresses  []string `json:"addresses,omitempty"`
+	OS         string   `json:"os,omitempty"`
+	SSHHostKey string   `json:"sshHostKey,omitempty"` // TYPE BASE64, with no comment
+	Failed     string   `json:"failed,omitempty"`     // what went wrong on the machine, if anything
+}
+
+// StatusRequest is the body of PUT /v1/status. Its status replaces the last one whole.
+type StatusRequest struct {
+	Status
+	// FilesWritten confirms the secret files, which ends their release.
+	FilesWritten bool `json:"filesWritten,omitempty"`
+	// Scrubbed says done, absent or failed for each place in Options.Scrub.
+	Scrubbed map[string]string `json:"scrubbed,omitempty"`
+}
+
+// ReportedStatus is a status with the time at which the service received it.
+type ReportedStatus struct {
+	Status
+	LastSeenAt time.Time `json:"lastSeenAt"`
+}

@@ -1,0 +1,55 @@
+package api
+
+// The formats of a config.
+const (
+	FormatIgnition  = "ignition"
+	FormatCloudInit = "cloud-init"
+	FormatRaw       = "raw" // any bytes, delivered with no agent
+)
+
+// The places that Options.Scrub can clear.
+const (
+	ScrubFilesystem = "filesystem" // the copies that Ignition and cloud-init keep on the machine
+	ScrubGuestinfo  = "guestinfo"  // the user data in VMware's guestinfo
+)
+
+// Options says how a config is delivered. The zero value has every default.
+type Options struct {
+	// Format is detected if it is empty. FormatRaw is never detected.
+	Format string `json:"format,omitempty"`
+	// Window is how long the pointer works after its first fetch: 30 minutes by default, at most 24 hours.
+	Window Duration `json:"window,omitempty" blank:"refused"`
+
+	// Proxy is the URL of the HTTP proxy through which the machine reaches the service and the bucket.
+	Proxy string `json:"proxy,omitempty"`
+	// NoProxy lists the hosts, domains and CIDR ranges that the machine reaches without the proxy.
+	NoProxy []string `json:"noProxy,omitempty"`
+	// CA holds certificates, in PEM, that the machine trusts as well as its image's.
+	CA string `json:"ca,omitempty"`
+
+	// Approve holds a machine that has checked in until an operator approves it.
+	Approve bool `json:"approve,omitempty"`
+	// Cluster names the cluster whose directory the machine joins.
+	Cluster string `json:"cluster,omitempty" blank:"refused"`
+	// RequireRole is the ARN of an IAM role. Only an EC2 instance with that role can check in.
+	RequireRole string `json:"requireRole,omitempty" blank:"refused"`
+	// SecretFiles are written on the machine at its check-in. Their values are in no bundle.
+	SecretFiles []SecretFile `json:"secretFiles,omitempty"`
+	// TPM has the agent make an attestation key in the machine's TPM, if it has one.
+	TPM bool `json:"tpm,omitempty"`
+	// Scrub lists the places in which the agent clears the config's copies after the check-in.
+	Scrub []string `json:"scrub,omitempty"`
+}
+
+// SecretFile says where on the machine a secret's value is written.
+type SecretFile struct {
+	Path   string `json:"path"`
+	Secret string `json:"secret"` // the secret's name
+}
+
+// FleetOptions says how a fleet's config is delivered. A change of any option makes a new revision.
+type FleetOptions struct {
+	Options
+	// Template has the service fill in placeholders such as @@machine.name@@ for each machine.
+	Template bool `json:"template,omitempty"`
+}

@@ -1,0 +1,88 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"kindling/api"
+)
+
+// This file has the routes that machines call. Ignition, cloud-init and the agent call them by
+// themselves, so these methods are for a program that acts as a machine, such as the client of a raw config.
+
+// BootRequest is what a machine takes from its pointer.
+type BootRequest struct {
+	Token string
+	HWID  string // optional, with a fleet's token: the same hardware ID gives the same machine
+}
+
+// BootResponse is where the machine goes next. Exactly one field is set.
+type BootResponse struct {
+	// Location is the bundle's signed URL, for Download. It works for a minute.
+	Location string
+	// Pointer is the answer to a fleet's token: a second pointer, whose token is for this machine alone.
+	Pointer string
+}
+
+// Boot presents a pointer's token. The first time starts the machine's window.
+func (c *Client) Boot(ctx context.Context, req BootRequest) (BootResponse, error) {
+	r, err := c.sendWithRetries(ctx, c.machineCall("GET", "boot", req.Token).withQuery("hwid", req.HWID))
+	switch {
+	case err != nil:
+		return BootResponse{}, err
+	case r.status == http.StatusFound && r.location != "":
+		return BootResponse{Location: r.location}, nil
+	case r.status == http.StatusOK && len(r.body) > 0:
+		return BootResponse{Pointer: string(r.body)}, nil
+	default:
+		return BootResponse{}, errNotKindling(r)
+	}
+}
+
+// Download reads a bundle from its signed URL. It makes one attempt, because the URL soon expires:
+// after a transient error, call Boot for a new one.
+func (c *Client) Download(ctx context.Context, location string) ([]byte, error) {
+	r, err := c.send(ctx, call{method: "GET", url: location})
+	if err != nil {
+		return nil, err
+	}
+	if r.status != http.StatusOK {
+		return nil, fmt.Errorf("the bucket answered %d: check that it is in the stack's region", r.status)
+	}
+	return r.body, nil
+}
+
+// CheckIn spends the pointer and binds the machine key. The service then purges the bundle. Calling it
+// again with the same key is safe.
+func (c *Client) CheckIn(ctx context.Context, req api.CheckinRequest) (api.CheckinResponse, error) {
+	return callJSON[api.CheckinResponse](ctx, c, c.machineCall("POST", "checkin", "").withBody(req))
+}
+
+// CheckInSigned is CheckIn for a machine with Options.RequireRole. The signer must have the credentials
+// of the instance's own role.
+func (c *Client) CheckInSigned(ctx context.Context, req api.CheckinRequest, instance Signer) (api.CheckinResponse, error) {
+	call := c.machineCall("POST", "checkin/aws", "").withBody(req)
+	call.signer = instance
+	return callJSON[api.CheckinResponse](ctx, c, call)
+}
+
+// BindAttestationKey binds the public half of a TPM's key to the machine. The first key wins.
+func (c *Client) BindAttestationKey(ctx context.Context, req api.AttestationKeyRequest) (api.AttestationKey, error) {
+	return callJSON[api.AttestationKey](ctx, c, c.machineCall("PUT", "attestation-key", "").withBody(req))
+}
+
+// ReportStatus replaces the status of the machine that has the name and checked in with the key.
+func (c *Client) ReportStatus(ctx context.Context, name, key string, req api.StatusRequest) (api.ReportedStatus, error) {
+	return callJSON[api.ReportedStatus](ctx, c, c.machineCall("PUT", "status", name+"/"+key).withBody(req))
+}
+
+// OwnDirectory returns the whole directory of the machine that has the name and checked in with the key.
+func (c *Client) OwnDirectory(ctx context.Context, name, key string) (api.Directory, error) {
+	return c.wholeDirectory(ctx, c.machineCall("GET", "directory", name+"/"+key))
+}
+
+// machineCall makes a call of the path below /v1/, with a machine's credential or with none.
+func (c *Client) machineCall(method, path, credential string) call {
+	return call{method: method, url: c.endpoint + "/v1/" + path, bearer: credential}
+}

@@ -1,0 +1,69 @@
+package client
+
+import (
+	"bytes"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"kindling/api"
+	"kindling/internal/naming"
+)
+
+// IsTransient reports whether the same call may succeed later: the service could not be reached, or
+// it or its gateway answered with a 5xx or a 429. It reports false for nil.
+func IsTransient(err error) bool {
+	if problem, ok := errors.AsType[*api.Problem](err); ok {
+		return problem.Status >= 500 || problem.Status == http.StatusTooManyRequests
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return false
+	}
+	_, unanswered := errors.AsType[networkError](err)
+	return unanswered
+}
+
+// networkError means that no whole answer arrived.
+type networkError struct{ error }
+
+func (e networkError) Unwrap() error { return e.error }
+
+// checkName refuses a name as the service would. It cannot be left to the service, because a name such
+// as ".." would lead to another route.
+func checkName(name string) error {
+	if err := naming.Check(name); err != nil {
+		return &api.Problem{
+			Type:   api.ProblemPrefix + string(api.ReasonInvalidRequest),
+			Title:  http.StatusText(http.StatusBadRequest),
+			Status: http.StatusBadRequest,
+			Detail: err.Error(),
+		}
+	}
+	return nil
+}
+
+// problemIn returns the error of an answer whose status is 400 or more. If Kindling did not write
+// the answer, the problem has no reason, and none of the answer's text.
+func problemIn(req *http.Request, status int, body []byte) *api.Problem {
+	var problem api.Problem
+	err := json.Unmarshal(body, &problem)
+	if err == nil && problem.Reason() != "" {
+		problem.Status = status
+		return &problem
+	}
+	detail := fmt.Sprintf("%s answered %d %s", req.URL.Host, status, http.StatusText(status))
+	if status == http.StatusForbidden && strings.Contains(req.URL.Path, adminPath) {
+		detail += ": sign with AWS credentials that have the stack's operator or viewer policy"
+	}
+	if status == http.StatusBadRequest && req.URL.Scheme == "http" && bytes.Contains(body, []byte("HTTPS")) {
+		detail += ": it speaks TLS, so begin the endpoint with https://"
+	}
+	return &api.Problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Detail: detail}
+}
+
+func errNotKindling(r *response) error {
+	return fmt.Errorf("%s answered %d, but not as Kindling does: check the endpoint", r.host, r.status)
+}

@@ -1,0 +1,160 @@
+// Package bootclient acts as a booting machine. It does with a pointer what Ignition or cloud-init and
+// then the agent would do, but it applies no config. `kindling fetch`, `demo` and `doctor` use it, and so
+// do the tests.
+package bootclient
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"kindling/api"
+	"kindling/client"
+	"kindling/internal/machine"
+	"kindling/internal/provisioner"
+	"kindling/internal/retry"
+)
+
+// Machine is one machine with its pointer.
+type Machine struct {
+	Pointer  provisioner.Pointer
+	HTTP     *http.Client
+	RetryFor time.Duration // how long to go on after a passing fault
+	HWID     string        // optional, for a fleet
+	Key      string        // the machine key
+
+	// Fetch sets these.
+	Ticket   *provisioner.Pointer // the second pointer, from a fleet's first hop; clear it to boot afresh
+	Location string               // the signed URL that the bundle came from
+	Contents provisioner.Contents
+}
+
+// New reads a pointer and makes a machine key.
+func New(pointer []byte, retryFor time.Duration) (*Machine, error) {
+	p, err := provisioner.ParsePointer(pointer)
+	if err != nil {
+		return nil, err
+	}
+	httpClient, err := NewHTTPClient(p.Network)
+	if err != nil {
+		return nil, err
+	}
+	key := make([]byte, machine.KeyBytes)
+	_, _ = rand.Read(key) // it never fails
+	return &Machine{Pointer: p, HTTP: httpClient, RetryFor: retryFor, Key: hex.EncodeToString(key)}, nil
+}
+
+// Client returns a client of the pointer's service, with this machine's network and no operator's credentials.
+func (m *Machine) Client() (*client.Client, error) {
+	return client.New(client.Config{Endpoint: m.Pointer.Endpoint, HTTPClient: m.HTTP, RetryFor: m.RetryFor})
+}
+
+// latestPointer is the ticket once there is one.
+func (m *Machine) latestPointer() provisioner.Pointer {
+	if m.Ticket != nil {
+		return *m.Ticket
+	}
+	return m.Pointer
+}
+
+// singleAttemptClient is for the steps of a fetch, which is retried as a whole.
+func (m *Machine) singleAttemptClient() (*client.Client, error) {
+	return client.New(client.Config{Endpoint: m.latestPointer().Endpoint, HTTPClient: m.HTTP})
+}
+
+// Fetch downloads, verifies and opens the bundle. Like Ignition, it starts again at the service when
+// the bucket fails, so that the signature is fresh.
+func (m *Machine) Fetch(ctx context.Context) error {
+	var bundle []byte
+	err := retry.Backoff(m.RetryFor).While(ctx, client.IsTransient, func() (err error) {
+		bundle, err = m.followPointer(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if m.Pointer.Hash != "" && provisioner.Hash(bundle) != m.Pointer.Hash {
+		return errors.New("the bundle does not have the hash that the pointer pins: " +
+			"it was changed in the bucket or on the way")
+	}
+	m.Contents, err = provisioner.For(m.latestPointer().Kind.Format).OpenBundle(bundle)
+	return err
+}
+
+func (m *Machine) followPointer(ctx context.Context) ([]byte, error) {
+	for {
+		hasLocation, err := m.Hop(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if hasLocation {
+			return m.Download(ctx)
+		}
+	}
+}
+
+// Hop asks the service once, and keeps the ticket or the signed URL that it answers with.
+func (m *Machine) Hop(ctx context.Context) (hasLocation bool, err error) {
+	service, err := m.singleAttemptClient()
+	if err != nil {
+		return false, err
+	}
+	req := client.BootRequest{Token: m.latestPointer().Token}
+	if m.Ticket == nil {
+		req.HWID = m.HWID
+	}
+	answer, err := service.Boot(ctx, req)
+	if err != nil {
+		return false, err
+	}
+	if answer.Location != "" {
+		m.Location = answer.Location
+		return true, nil
+	}
+	ticket, err := provisioner.ParsePointer([]byte(answer.Pointer))
+	if err != nil || m.Ticket != nil {
+		return false, fmt.Errorf("%s answered, but not as Kindling does: check the endpoint", service.Endpoint())
+	}
+	m.Ticket = &ticket
+	return false, nil
+}
+
+// Download reads the signed URL of the last hop.
+func (m *Machine) Download(ctx context.Context) ([]byte, error) {
+	service, err := m.singleAttemptClient()
+	if err != nil {
+		return nil, err
+	}
+	return service.Download(ctx, m.Location)
+}
+
+// Secret returns what the machine checks in with.
+func (m *Machine) Secret() string {
+	if !machine.HasAgent(m.latestPointer().Kind.Format) {
+		return m.Pointer.Token
+	}
+	return m.Contents.Files.Secret()
+}
+
+// CheckIn spends the pointer.
+func (m *Machine) CheckIn(ctx context.Context) (api.CheckinResponse, error) {
+	service, err := m.Client()
+	if err != nil {
+		return api.CheckinResponse{}, err
+	}
+	return service.CheckIn(ctx, api.CheckinRequest{Secret: m.Secret(), Key: m.Key})
+}
+
+// ConfirmFiles ends the release of the secret files that came with the check-in.
+func (m *Machine) ConfirmFiles(ctx context.Context, name string) error {
+	service, err := m.Client()
+	if err != nil {
+		return err
+	}
+	_, err = service.ReportStatus(ctx, name, m.Key, api.StatusRequest{FilesWritten: true})
+	return err
+}

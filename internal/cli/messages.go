@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+
+	"kindling/api"
+)
+
+// The service and the client word their messages for any caller, so they name the fields of a request.
+// This file puts them into the command's terms.
+
+// flagOfField names the flag that sets each field. Add a line for each new option.
+var flagOfField = map[string]string{
+	"approve":       "--approve",
+	"ca":            "--ca-file",
+	"caFingerprint": "--ca-fingerprint",
+	"cluster":       "--cluster",
+	"eventTimeout":  "--event-timeout",
+	"format":        "--format",
+	"grace":         "--grace",
+	"limit":         "--limit",
+	"noProxy":       "--no-proxy",
+	"profile":       "--profile",
+	"proxy":         "--proxy",
+	"region":        "--region",
+	"replace":       "--replace",
+	"requireRole":   "--require-role",
+	"scrub":         "--scrub",
+	"secretFiles":   "--secret-file",
+	"template":      "--template",
+	"tpm":           "--tpm",
+	"ttl":           "--ttl",
+	"window":        "--window",
+}
+
+// fieldMention matches a word in backticks, alone or with a value: `ttl`, `format: raw`.
+var fieldMention = regexp.MustCompile("`(\\w+)(?::( [\\w-]+))?`")
+
+// withFlags writes each field that a message names as its flag: --ttl, --format raw.
+func withFlags(message string) string {
+	return fieldMention.ReplaceAllStringFunc(message, func(mention string) string {
+		parts := fieldMention.FindStringSubmatch(mention)
+		flag, isField := flagOfField[parts[1]]
+		if !isField {
+			return mention
+		}
+		return flag + parts[2]
+	})
+}
+
+func allWithFlags(messages []string) []string {
+	var rewritten []string
+	for _, message := range messages {
+		rewritten = append(rewritten, withFlags(message))
+	}
+	return rewritten
+}
+
+// explain returns an error's message in the command's terms.
+func explain(err error) string {
+	message := withFlags(err.Error())
+	if _, isPrivateCA := errors.AsType[x509.UnknownAuthorityError](err); isPrivateCA {
+		message += ": for a private CA, set KINDLING_CA_FILE"
+	}
+	return message
+}
+
+// withCredentialAdvice adds where the command's credentials come from, to an admin call that was refused for them.
+func (t *target) withCredentialAdvice(err error) error {
+	problem, ok := errors.AsType[*api.Problem](err)
+	switch {
+	case !ok || t.stack != nil:
+		return err
+	case problem.Reason() == api.ReasonUnauthorized:
+		return fmt.Errorf("%w; the command reads it from KINDLING_ADMIN_TOKEN", err)
+	case problem.Reason() == "" && problem.Status == http.StatusForbidden:
+		return fmt.Errorf("%w; to sign, use --stack", err)
+	default:
+		return err
+	}
+}

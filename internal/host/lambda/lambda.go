@@ -1,0 +1,37 @@
+// Package lambda runs the service as three Lambda functions: register and admin behind API Gateway,
+// and purge behind EventBridge.
+package lambda
+
+import (
+	"kindling/internal/doctor"
+	"kindling/internal/server"
+	"kindling/internal/service"
+	awsstore "kindling/internal/store/aws"
+)
+
+// Register returns the handler of the function that machines call.
+func Register(env Env) HTTPHandler {
+	config := env.serviceConfig(env.bucket())
+	env.addSecrets(&config)
+	routes := server.RegisterRoutes(service.New(config))
+	return newGatewayHandler(config, routes, "")
+}
+
+// Admin returns the handler of the function that operators call. The validator is passed in, so that
+// the other two functions do not link it.
+func Admin(env Env, validate service.ValidateFunc) HTTPHandler {
+	bucket := env.bucket()
+	config := env.serviceConfig(bucket)
+	env.addSecrets(&config)
+	config.Validate = validate
+	svc := service.New(config)
+	routes := server.AdminRoutes(svc, doctor.New(svc, config, awsstore.Settings{Bucket: bucket}))
+	return newGatewayHandler(config, routes, env.Getenv("KINDLING_ENDPOINT"))
+}
+
+// Purge returns the handler of the function that EventBridge calls. It can read no key and no secret.
+func Purge(env Env) EventHandler {
+	svc := service.New(env.serviceConfig(env.bucket()))
+	events := purgeEvents{purger: svc.Purger, latches: svc.Latches, bucket: env.require("KINDLING_BUCKET")}
+	return events.handle
+}

@@ -1,0 +1,77 @@
+package machine
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"time"
+
+	"kindling/internal/naming"
+	"kindling/internal/refusal"
+)
+
+// The formats of a config. Package provisioner has a provisioner for each.
+const (
+	Ignition  = "ignition"
+	CloudInit = "cloud-init"
+	Raw       = "raw"
+)
+
+// HasAgent reports whether a bundle of the format holds the agent. A raw one is the config alone.
+func HasAgent(format string) bool { return format != Raw }
+
+// ConfigKind is what must be known of a config to make its pointer and its bundle.
+type ConfigKind struct {
+	Format string `json:"format"`
+	Spec   string `json:"spec,omitempty"` // an Ignition config's version
+	MIME   bool   `json:"mime,omitempty"` // whether cloud-init user data is a MIME document
+}
+
+// Options says how a config is delivered. api.Options explains each field.
+//
+// Its JSON is hashed into the digest that recognizes a repeated create or apply. A new field must be
+// omitempty, or every old input would get a new digest.
+type Options struct {
+	Format string   `json:"format,omitempty"`
+	Window Duration `json:"window,omitempty"`
+	Network
+	Approve     bool         `json:"approve,omitempty"`
+	Cluster     string       `json:"cluster,omitempty"`
+	RequireRole string       `json:"requireRole,omitempty"`
+	SecretFiles []SecretFile `json:"secretFiles,omitempty"`
+	TPM         bool         `json:"tpm,omitempty"`
+	Scrub       []string     `json:"scrub,omitempty"`
+}
+
+// Normalize checks the options, fills in the defaults and sorts the lists, so that two requests which
+// mean the same have the same digest. It leaves to the caller what depends on the host: the role, and
+// the names of secrets.
+func (o Options) Normalize() (Options, error) {
+	o.Window = cmp.Or(o.Window, Duration(DefaultWindow))
+	if o.Window < Duration(time.Second) || o.Window > Duration(MaxWindow) {
+		return o, refusal.New(refusal.InvalidRequest, "`window` must be from 1s to %s", Duration(MaxWindow))
+	}
+	o.Scrub = slices.Compact(slices.Sorted(slices.Values(o.Scrub)))
+	for _, place := range o.Scrub {
+		if !slices.Contains(ScrubPlaces, place) {
+			return o, refusal.New(refusal.InvalidRequest, "`scrub` takes filesystem, guestinfo, or both")
+		}
+	}
+	if o.Cluster != "" {
+		if err := naming.Check(o.Cluster); err != nil {
+			return o, refusal.New(refusal.InvalidRequest, "`cluster`: %v", err)
+		}
+	}
+	var err error
+	o.Network, err = o.Network.Normalize()
+	if err != nil {
+		return o, err
+	}
+	o.SecretFiles, err = normalizeSecretFiles(o.SecretFiles)
+	return o, err
+}
+
+// NeedAgent reports whether normalized options ask for anything that a machine with no agent cannot do.
+func (o Options) NeedAgent() bool {
+	return !reflect.DeepEqual(o, Options{Format: o.Format, Window: o.Window})
+}

@@ -1,0 +1,153 @@
+package provisioner_test
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"kindling/internal/agent"
+	"kindling/internal/machine"
+	"kindling/internal/provisioner"
+	"kindling/internal/testkit"
+	"kindling/internal/validate"
+)
+
+var settings = agent.Settings{Name: "web-1", ID: "0123abcd", Endpoint: "https://boot.example", Secret: "kdl1.checkin.secret"}
+
+var specs = strings.Fields("2.0.0 2.1.0 2.2.0 2.3.0 2.4.0 3.0.0 3.1.0 3.2.0 3.3.0 3.4.0 3.5.0 3.6.0")
+
+func ignitionKind(spec string) machine.ConfigKind {
+	return machine.ConfigKind{Format: machine.Ignition, Spec: spec}
+}
+
+func samples() map[machine.ConfigKind]string {
+	return map[machine.ConfigKind]string{
+		ignitionKind("2.0.0"):                   `{"ignition": {"version": "2.0.0"}}`,
+		ignitionKind("3.4.0"):                   "{\"ignition\": {\"version\": \"3.4.0\"},\r\n\"passwd\": {\"users\": [{\"name\": \"<zoë>\"}]}}\n",
+		{Format: machine.CloudInit}:             "#!/bin/sh\necho é\nKINDLING_FILE_ENDS\n" + strings.Repeat("#", 200),
+		{Format: machine.CloudInit, MIME: true}: "Content-Type: multipart/mixed; boundary=B\r\n\r\n--B\r\n\r\n#!/bin/sh\r\n--B--\r\n",
+	}
+}
+
+// requireValid checks a document that Kindling wrote around a config of that spec.
+func requireValid(t *testing.T, data []byte, configSpec string) {
+	t.Helper()
+	got, err := validate.ValidateLiteral(data, machine.Ignition)
+	if err != nil || len(got.Warnings) > 0 {
+		t.Fatalf("got %v, warnings %q", err, got.Warnings)
+	}
+	if got.Kind.Spec > configSpec || got.Kind.Spec[0] != configSpec[0] {
+		t.Errorf("spec %s around a config of spec %s", got.Kind.Spec, configSpec)
+	}
+}
+
+func TestIgnitionBundleIsValidInItsSpec(t *testing.T) {
+	for _, spec := range specs {
+		t.Run(spec, func(t *testing.T) {
+			user, a := `{"ignition":{"version":"`+spec+`"}}`, settings
+			n := network(t)
+			a.Proxy, a.NoProxy, a.CA = n.Proxy, n.NoProxy, n.CA
+			data := renderBundle(ignitionKind(spec), []byte(user), a)
+			requireValid(t, data, spec)
+
+			var outer struct {
+				Ignition struct {
+					Config struct{ Append, Merge []struct{ Source string } }
+				}
+			}
+			err := json.Unmarshal(data, &outer)
+			children := append(outer.Ignition.Config.Append, outer.Ignition.Config.Merge...)
+			if err != nil || len(children) != 2 || children[0].Source != "data:;base64,"+base64.StdEncoding.EncodeToString([]byte(user)) {
+				t.Fatalf("want the user's config and then the agent's; got %d children, %v", len(children), err)
+			}
+			own, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(children[1].Source, "data:;base64,"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			requireValid(t, own, spec)
+		})
+	}
+}
+
+func TestCloudInitBundleIsValidMIME(t *testing.T) {
+	for kind, text := range samples() {
+		if kind.Format != machine.CloudInit {
+			continue
+		}
+		if got, err := validate.ValidateLiteral(renderBundle(kind, []byte(text), settings), ""); err != nil || !got.Kind.MIME || len(got.Warnings) > 0 {
+			t.Errorf("%+v: got %v, warnings %q", kind, err, got.Warnings)
+		}
+	}
+}
+
+func TestOpenUndoesRender(t *testing.T) {
+	for kind, text := range samples() {
+		data := renderBundle(kind, []byte(text), settings)
+		got, err := provisioner.For(kind.Format).OpenBundle(data)
+		if err != nil || string(got.Config) != text || got.Files.Secret() != settings.Secret {
+			t.Fatalf("%+v: got %q, secret %q, %v", kind, got.Config, got.Files.Secret(), err)
+		}
+		if !bytes.HasPrefix(got.Files["/etc/kindling/agent"], []byte("#!")) || !bytes.Contains(got.Files["/etc/kindling/machine.env"], []byte(settings.ID)) {
+			t.Errorf("%+v: the agent or machine.env is missing", kind)
+		}
+		if provisioner.Hash(data) != provisioner.Hash(renderBundle(kind, []byte(text), settings)) {
+			t.Errorf("%+v: a second rendering would break the pinned hash", kind)
+		}
+	}
+}
+
+func TestRawBundleIsTheConfigAlone(t *testing.T) {
+	const text = "\x00\xffany bytes"
+	data := renderBundle(machine.ConfigKind{Format: machine.Raw}, []byte(text), settings)
+	if got, err := provisioner.For(machine.Raw).OpenBundle(data); err != nil || string(data) != text || string(got.Config) != text || got.Files.Secret() != "" {
+		t.Errorf("got %q, %+v, %v", data, got, err)
+	}
+}
+
+func TestCutOffBundleNeverOpens(t *testing.T) {
+	for kind, text := range samples() {
+		data := bytes.TrimSpace(renderBundle(kind, []byte(text), settings))
+		for n := range len(data) {
+			if n > 1000 && n < len(data)-200 && n%101 != 0 { // the middle is all base64
+				continue
+			}
+			if _, err := provisioner.For(kind.Format).OpenBundle(data[:n]); err == nil {
+				t.Fatalf("%+v: %d of %d bytes opened", kind, n, len(data))
+			}
+		}
+	}
+}
+
+func FuzzOpen(f *testing.F) {
+	for kind, text := range samples() {
+		f.Add([]byte(text))
+		f.Add(renderBundle(kind, []byte(text), settings))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		for _, kind := range []machine.ConfigKind{ignitionKind("3.4.0"), {Format: machine.CloudInit}} {
+			if got, err := provisioner.For(kind.Format).OpenBundle(data); err != nil && got.Config != nil {
+				t.Errorf("%s: a config came with an error", kind.Format)
+			}
+			if got, err := provisioner.For(kind.Format).OpenBundle(renderBundle(kind, data, settings)); err != nil || !bytes.Equal(got.Config, data) {
+				t.Errorf("%s: the config did not come back: %v", kind.Format, err)
+			}
+		}
+	})
+}
+
+func renderBundle(kind machine.ConfigKind, config []byte, settings agent.Settings) []byte {
+	return provisioner.For(kind.Format).RenderBundle(provisioner.Config{Kind: kind, Data: config}, settings)
+}
+
+func certificate(t *testing.T) string {
+	return string(testkit.Must(os.ReadFile(testkit.Path("test/compat/testdata/golden/ca.pem")))(t))
+}
+
+func network(t *testing.T) machine.Network {
+	// Ignition warns of a plain-HTTP proxy for HTTPS.
+	noProxy := []string{".example", "10.0.0.0/8", "[::1]"}
+	return machine.Network{Proxy: "https://proxy.example:3128", NoProxy: noProxy, CA: certificate(t)}
+}

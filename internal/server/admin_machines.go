@@ -1,0 +1,89 @@
+package server
+
+import (
+	"time"
+
+	"kindling/api"
+	"kindling/internal/service"
+	"kindling/internal/store"
+)
+
+func (h adminHandlers) createMachine(r *request, req api.CreateMachineRequest) error {
+	created, err := h.service.Machines.Create(r.Context(), r.caller, service.CreateRequest{
+		Name:    r.name(),
+		Config:  req.Config,
+		Options: optionsFromAPI(req.Options),
+		TTL:     time.Duration(req.TTL),
+		Replace: req.Replace,
+	})
+	if err != nil {
+		return err
+	}
+	return r.sendJSON(putStatus(created.IsNew), api.CreateMachineResponse{
+		Machine: machineToAPI(created.Machine), Pointer: created.Pointer, Warnings: created.Warnings,
+	})
+}
+
+func (h adminHandlers) listMachines(r *request, q store.Query) error {
+	filter, err := parseMachineFilter(r.URL.Query())
+	if err != nil {
+		return err
+	}
+	machines, next, err := h.service.Machines.List(r.Context(), filter, q)
+	if err != nil {
+		return err
+	}
+	return r.sendOK(api.MachinePage{Machines: convertAll(machines, machineToAPI), Next: next})
+}
+
+func (h adminHandlers) getMachine(r *request) error {
+	m, err := h.service.Machines.Get(r.Context(), r.name())
+	if err != nil {
+		return err
+	}
+	return r.sendOK(machineToAPI(m))
+}
+
+func (h adminHandlers) getReceipt(r *request) error {
+	receipt, err := h.service.Machines.Receipt(r.Context(), r.name())
+	if err != nil {
+		return err
+	}
+	return r.sendOK(receiptToAPI(receipt))
+}
+
+func (h adminHandlers) approveMachine(r *request, req api.ApproveMachineRequest) error {
+	m, err := h.service.Machines.Approve(r.Context(), r.caller, r.name(), req.KeyFingerprint)
+	if err != nil {
+		return err
+	}
+	return r.sendOK(machineToAPI(m))
+}
+
+func (h adminHandlers) revokeMachine(r *request) error {
+	m, err := h.service.Machines.Revoke(r.Context(), r.caller, r.name())
+	if err != nil {
+		return err
+	}
+	return r.sendOK(machineToAPI(m))
+}
+
+func (h adminHandlers) deleteMachine(r *request) error {
+	only, err := parsePrecondition(r.URL.Query())
+	if err != nil {
+		return err
+	}
+	m, err := h.service.Machines.Delete(r.Context(), r.caller, r.name(), only)
+	if err != nil {
+		return err
+	}
+	return r.sendOK(machineToAPI(m))
+}
+
+func (h adminHandlers) releaseInstances(r *request) error {
+	instances, err := h.service.Latches.Release(r.Context(), r.name())
+	if err != nil {
+		return err
+	}
+	return r.sendOK(api.ReleaseInstancesResponse{Instances: orEmpty(instances)})
+}

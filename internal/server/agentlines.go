@@ -1,0 +1,61 @@
+package server
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"strings"
+	"time"
+
+	"kindling/api"
+)
+
+// The agent has no JSON parser, so it asks for text: lines of a name, a space and a value. Agents that
+// are already on machines read these lines, so a line may be added, and never changed or removed.
+
+// sendToMachine answers in JSON, or in lines if the caller asks for text. The last line is "end", by
+// which the agent tells a whole answer from one that was cut short, and from a proxy's page.
+func sendToMachine[Answer any](r *request, answer Answer, toLines func(Answer) []string) error {
+	if r.Header.Get("Accept") != "text/plain" {
+		return r.sendOK(answer)
+	}
+	lines := append(toLines(answer), "end")
+	r.sendText(strings.Join(lines, "\n") + "\n")
+	return nil
+}
+
+func checkinLines(answer api.CheckinResponse) []string {
+	lines := []string{
+		"state " + string(answer.State),
+		"fingerprint " + answer.KeyFingerprint,
+		"files " + string(answer.FileState),
+		"reason " + answer.FileReason,
+	}
+	for _, f := range answer.Files {
+		// The prefix keeps the field from vanishing when the file is empty.
+		lines = append(lines, "file base64:"+base64.StdEncoding.EncodeToString(f.Contents)+" "+f.Path)
+	}
+	return lines
+}
+
+func attestationKeyLines(key api.AttestationKey) []string {
+	return []string{"fingerprint " + key.Fingerprint}
+}
+
+func statusLines(api.ReportedStatus) []string { return nil }
+
+func directoryLines(page api.Directory) []string {
+	lines := []string{"ca " + page.CAFingerprint, "next " + page.Next}
+	for _, m := range page.Members {
+		lastSeen := m.LastSeenAt.Format(time.RFC3339Nano)
+		addresses := cmp.Or(strings.Join(m.Addresses, ","), "-")
+		lines = append(lines, fmt.Sprintf("member %s %s %s %s", m.Name, lastSeen, addresses, m.PublicKey))
+	}
+	for _, line := range page.HostsLines() {
+		lines = append(lines, "hosts "+line)
+	}
+	for _, line := range page.KnownHostsLines() {
+		lines = append(lines, "known_hosts "+line)
+	}
+	return lines
+}

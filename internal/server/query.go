@@ -1,0 +1,112 @@
+package server
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"kindling/api"
+	"kindling/internal/machine"
+	"kindling/internal/naming"
+	"kindling/internal/refusal"
+	"kindling/internal/service"
+	"kindling/internal/store"
+)
+
+const maxCursor = 256
+
+// checkQuery refuses an operator's parameter that is misspelt, blank or repeated, since any of those
+// could drop a filter or a safeguard.
+func (r *request) checkQuery() error {
+	params, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return refusal.New(refusal.InvalidRequest,
+			"the query is malformed: join its parameters with &, and percent-encode their values")
+	}
+	for name, values := range params {
+		if strings.HasPrefix(name, "X-Amz-") { // part of a signature
+			continue
+		}
+		if !slices.Contains(r.route.Query, name) {
+			return errUnknown("query parameter", name)
+		}
+		if name != "cursor" { // which is empty for the first page
+			if err := refusal.IfBlank(name, values); err != nil {
+				return err
+			}
+		}
+		if len(values) > 1 && name != "state" {
+			return refusal.New(refusal.InvalidRequest, "%s is given twice: give it once", name)
+		}
+	}
+	return nil
+}
+
+// withPage makes a handler that is given the page which the request asks for.
+func withPage(handle func(*request, store.Query) error) handlerFunc {
+	return func(r *request) error {
+		params := r.URL.Query()
+		q := store.Query{Cursor: params.Get("cursor"), Limit: service.MaxPage}
+		if len(q.Cursor) > maxCursor {
+			return store.ErrCursor
+		}
+		if params.Has("limit") {
+			limit, err := strconv.Atoi(params.Get("limit"))
+			if err != nil || limit < 1 || limit > service.MaxPage {
+				return refusal.New(refusal.InvalidRequest, "limit is a number from 1 to %d", service.MaxPage)
+			}
+			q.Limit = limit
+		}
+		return handle(r, q)
+	}
+}
+
+var errUnknownState = refusal.New(refusal.InvalidRequest, "a state is one of %v", api.States())
+
+func parseState(text string) (machine.State, error) {
+	if !slices.Contains(api.States(), api.State(text)) {
+		return "", errUnknownState
+	}
+	return machine.State(text), nil
+}
+
+func parsePrecondition(params url.Values) (only service.Precondition, err error) {
+	only.ID = params.Get("id")
+	if len(params["state"]) > 1 {
+		return only, errUnknownState
+	}
+	if params.Has("state") {
+		only.State, err = parseState(params.Get("state"))
+	}
+	return only, err
+}
+
+func parseMachineFilter(params url.Values) (service.MachineFilter, error) {
+	filter := service.MachineFilter{
+		Fleet: params.Get("fleet"), Cluster: params.Get("cluster"), InstanceID: params.Get("instanceId"),
+	}
+	if filter.Fleet != "" {
+		if err := naming.Check(filter.Fleet); err != nil {
+			return filter, err
+		}
+	}
+	for _, list := range params["state"] {
+		for text := range strings.SplitSeq(list, ",") {
+			state, err := parseState(text)
+			if err != nil {
+				return filter, err
+			}
+			filter.States = append(filter.States, state)
+		}
+	}
+	if params.Has("since") {
+		since, err := time.Parse(time.RFC3339, params.Get("since"))
+		if err != nil {
+			return filter, refusal.New(refusal.InvalidRequest, "since is a time like 2030-01-31T09:00:00Z")
+		}
+		filter.Since = since
+	}
+	return filter, nil
+}

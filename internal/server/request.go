@@ -1,0 +1,98 @@
+package server
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"kindling/internal/naming"
+	"kindling/internal/refusal"
+	"kindling/internal/service"
+)
+
+// request is one call of a route.
+type request struct {
+	*http.Request
+	route  Route
+	caller service.Caller
+	w      http.ResponseWriter
+	status int // as it was sent
+}
+
+// name returns the machine, fleet, cluster or key that the path names.
+func (r *request) name() string { return r.PathValue("name") }
+
+// run checks what the route requires of every request, and calls its handler.
+func (r *request) run() (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	if r.route.NeedsIdentity && r.caller.Identity == "" {
+		return refusal.New(refusal.Unauthorized, "%s", r.missingIdentityAdvice())
+	}
+	if r.route.admin {
+		if err := r.checkQuery(); err != nil {
+			return err
+		}
+	}
+	if r.name() != "" {
+		if err := naming.Check(r.name()); err != nil {
+			return err
+		}
+	}
+	return r.route.handle(r)
+}
+
+func (r *request) missingIdentityAdvice() string {
+	switch {
+	case !r.route.admin:
+		return "this route needs an AWS signature, which only a stack can verify: " +
+			"with `kindling serve`, check in at /v1/checkin"
+	case Bearer(r.Request) != "":
+		return "the admin token was not accepted: it must be the contents of admin-token in this service's data folder"
+	default:
+		return "this route needs a proven identity: sign the request for a stack, " +
+			"or send the admin token of `kindling serve` as a Bearer token"
+	}
+}
+
+// Bearer returns the credential in a request's Authorization header.
+func Bearer(r *http.Request) string {
+	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(credential)
+}
+
+func (r *request) sendStatus(status int) {
+	r.status = status
+	r.w.WriteHeader(status)
+}
+
+func (r *request) send(status int, contentType string, body []byte) {
+	r.w.Header().Set("Content-Type", contentType)
+	r.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	r.w.Header().Set("X-Content-Type-Options", "nosniff")
+	r.sendStatus(status)
+	_, _ = r.w.Write(body) // a caller who misses the answer asks again
+}
+
+func (r *request) sendText(text string) {
+	r.send(http.StatusOK, "text/plain; charset=utf-8", []byte(text))
+}
+
+func (r *request) sendJSON(status int, value any) error {
+	body, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	r.send(status, "application/json", append(body, '\n'))
+	return nil
+}
+
+func (r *request) sendOK(value any) error { return r.sendJSON(http.StatusOK, value) }

@@ -1,0 +1,164 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"kindling/internal/identity"
+	"kindling/internal/machine"
+	"kindling/internal/refusal"
+	"kindling/internal/store"
+	"kindling/internal/token"
+)
+
+// Checkins answers the agent: its check-in, its attestation key, and its later reports.
+type Checkins struct {
+	ring     *keyRing
+	machines *machineRecords
+	latches  *Latches
+	secrets  store.Secrets
+	clock    clock
+	workers  workers
+}
+
+// CheckinRequest is a machine's word that its bundle has arrived.
+type CheckinRequest struct {
+	Secret string
+	Key    string // the machine key
+	Status *machine.Status
+}
+
+// CheckedIn is the answer to a CheckinRequest.
+type CheckedIn struct {
+	Machine *machine.Machine
+	Files   []File // only while the secret files are released
+}
+
+// File is a secret file with its value.
+type File struct {
+	Path     string
+	Contents []byte
+}
+
+// CheckIn spends a machine's token, binds its key, purges its bundle, and hands over the secret files
+// that the record has released.
+func (s *Checkins) CheckIn(ctx context.Context, caller Caller, req CheckinRequest) (CheckedIn, error) {
+	claims, key, err := s.ring.verify(ctx, req.Secret)
+	if err != nil {
+		return CheckedIn{}, err
+	}
+	if claims.Kind != token.Checkin && claims.Kind != token.Boot {
+		return CheckedIn{}, token.ErrInvalid
+	}
+	if req.Key != "" && !machine.IsKey(req.Key) {
+		return CheckedIn{}, refusal.New(refusal.InvalidRequest, "key must be 32 random bytes in lower-case hex")
+	}
+	instance := identity.Required(claims).Instance(identity.Evidence{SignedBy: caller.Identity})
+	checkin := machine.Checkin{Trigger: s.clock.trigger(caller), Key: req.Key, Instance: instance, Status: req.Status}
+
+	// Rule 8: the latch comes before the record, so that a check-in which is refused or cut short has
+	// still used up its instance.
+	//mutant:latch-first
+	if err := s.latches.take(ctx, checkin, claims); err != nil {
+		return CheckedIn{}, err
+	}
+	slot, err := s.machines.changeByToken(ctx, claims, key, func(m *machine.Machine) error {
+		// Only a bundle with no agent has no secret in it, so only there may the pointer's token stand in.
+		if claims.Kind == token.Boot && m.HasAgent() {
+			return refusal.New(refusal.Unauthorized,
+				"this is the pointer's token: check in with the bundle's secret, /etc/kindling/checkin-secret")
+		}
+		return m.CheckIn(checkin)
+	})
+	if err != nil {
+		return CheckedIn{}, err
+	}
+	//mutant:after-checkin
+	m := s.machines.tryPurge(ctx, slot)
+
+	// Rule 7: only the stored decision counts, so a retry gets what the first try would have got.
+	//mutant:files-follow-stored-decision
+	if m.Files.State != machine.FilesReleased {
+		return CheckedIn{Machine: m}, nil
+	}
+	files, err := s.readFiles(ctx, m)
+	if err != nil {
+		return CheckedIn{}, err
+	}
+	return CheckedIn{Machine: m, Files: files}, nil
+}
+
+// readFiles treats a secret that does not exist as a passing fault, because an operator can still
+// create it while the machine waits.
+func (s *Checkins) readFiles(ctx context.Context, m *machine.Machine) ([]File, error) {
+	files := make([]File, len(m.Files.List))
+	_, err := s.workers.forEach(ctx, len(files), func(i int) error {
+		wanted := m.Files.List[i]
+		contents, err := s.secrets.Read(ctx, wanted.Secret)
+		if err != nil {
+			s.recordUnreadable(ctx, m, wanted.Secret, err)
+			//nolint:errorlint // If the cause were wrapped, a refusal inside it would become a final answer.
+			return fmt.Errorf("reading the secret %s: %v", wanted.Secret, err)
+		}
+		files[i] = File{Path: wanted.Path, Contents: contents}
+		return nil
+	})
+	return files, err
+}
+
+// recordUnreadable tells operators why a machine waits. If that fails, the machine's answer is the same.
+func (s *Checkins) recordUnreadable(ctx context.Context, m *machine.Machine, secret string, readErr error) {
+	cause := "could not be read, and the log says why"
+	if errors.Is(readErr, store.ErrNotFound) {
+		cause = "does not exist"
+	}
+	_, _ = s.machines.change(ctx, m.Name, m.ID, func(m *machine.Machine) error {
+		m.RecordUnreadableSecret(s.clock.now(), secret, cause)
+		return nil
+	})
+}
+
+// BindAttestationKey binds a TPM's public key to the machine whose check-in secret comes with it.
+func (s *Checkins) BindAttestationKey(
+	ctx context.Context, caller Caller, secret string, public []byte,
+) (machine.AttestationKey, error) {
+	claims, signingKey, err := s.ring.verify(ctx, secret)
+	if err != nil {
+		return machine.AttestationKey{}, err
+	}
+	if claims.Kind != token.Checkin {
+		return machine.AttestationKey{}, token.ErrInvalid
+	}
+	key, err := identity.ParseAttestationKey(public)
+	if err != nil {
+		return machine.AttestationKey{}, err
+	}
+	trigger := s.clock.trigger(caller)
+	_, err = s.machines.changeByToken(ctx, claims, signingKey, func(m *machine.Machine) error {
+		return m.BindAttestationKey(trigger, key)
+	})
+	return key, err
+}
+
+// Report stores the status of the machine whose credential, NAME/KEY, comes with it.
+func (s *Checkins) Report(
+	ctx context.Context, caller Caller, credential string, report machine.Report,
+) (*machine.ReportedStatus, error) {
+	slot, key, err := s.machines.authenticate(ctx, credential)
+	if err != nil {
+		return nil, err
+	}
+	trigger := s.clock.trigger(caller)
+	slot, err = s.machines.changeSlot(ctx, slot, slot.Record.ID, func(m *machine.Machine) error {
+		// After a lost race this is a newer record, which may be revoked.
+		if err := m.Authenticate(key); err != nil {
+			return err
+		}
+		return m.AcceptReport(trigger, report)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return slot.Record.Reported, nil
+}

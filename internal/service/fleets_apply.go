@@ -1,0 +1,167 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+
+	"kindling/internal/fleet"
+	"kindling/internal/identity"
+	"kindling/internal/machine"
+	"kindling/internal/provisioner"
+	"kindling/internal/refusal"
+	"kindling/internal/token"
+)
+
+// ApplyRequest describes the whole of a fleet.
+type ApplyRequest struct {
+	Name    string
+	Config  []byte
+	Options fleet.Options
+	Limit   int // zero for the default
+}
+
+// Applied is the answer to an ApplyRequest.
+type Applied struct {
+	FleetPointer
+	IsNew bool // whether this gave the fleet its first revision
+}
+
+// application is one ApplyRequest on its way, after validation.
+type application struct {
+	name    string
+	caller  Caller
+	config  provisioner.Config
+	options fleet.Options
+	limit   int
+}
+
+// Apply creates a fleet or brings it up to date. The same input again changes nothing.
+//
+// It takes three steps: the record names the new revision, the revision's object is stored, and the
+// record makes it current. After a crash between any two, the sweep deletes the revision.
+func (s *Fleets) Apply(ctx context.Context, caller Caller, req ApplyRequest) (Applied, error) {
+	a, err := s.validate(caller, req)
+	if err != nil {
+		return Applied{}, err
+	}
+	staged, err := s.stageRevision(ctx, a)
+	if err != nil {
+		return Applied{}, err
+	}
+	key := staged.fleet.RevisionKey(staged.revision)
+	if err := s.records.putRevision(ctx, key, a.config, a.options); err != nil {
+		return Applied{}, err
+	}
+	f, err := s.records.change(ctx, a.name, staged.fleet.ID, func(f *fleet.Fleet) error {
+		return f.Promote(staged.revision.ID, a.options, a.limit, s.clock.now())
+	})
+	if err != nil {
+		return Applied{}, err
+	}
+	s.logChange(ctx, "fleet applied", f)
+
+	pointer, err := s.currentPointer(ctx, caller, f, staged.ring)
+	if err != nil {
+		return Applied{}, err
+	}
+	pointer.Warnings = slices.Concat(a.config.Warnings, pointer.Warnings, a.warnings(staged.fleet, f))
+	return Applied{FleetPointer: pointer, IsNew: staged.fleet.Revision == 0}, nil
+}
+
+func (s *Fleets) validate(caller Caller, req ApplyRequest) (*application, error) {
+	if err := fleet.CheckName(req.Name); err != nil {
+		return nil, err
+	}
+	limit := cmp.Or(req.Limit, fleet.DefaultLimit)
+	if limit < 1 || limit > fleet.MaxLimit {
+		return nil, refusal.New(refusal.InvalidRequest, "`limit` must be from 1 to %d", fleet.MaxLimit)
+	}
+	if !machine.HasAgent(req.Options.Format) {
+		return nil, refusal.New(refusal.InvalidRequest,
+			"a fleet needs Ignition or cloud-init, which can follow a second pointer: create raw machines one by one")
+	}
+	config, options, err := s.validator.validate(caller, req.Config, req.Options)
+	if err != nil {
+		return nil, err
+	}
+	if len(options.SecretFiles) > 0 && options.RequireRole == "" && !options.Approve {
+		return nil, refusal.New(refusal.InvalidRequest,
+			"whoever reads a fleet's user data can check in, so `secretFiles` needs `requireRole` or `approve`")
+	}
+	if options.ProxyHasCredentials() {
+		return nil, refusal.New(refusal.InvalidRequest, "a fleet's `proxy` cannot hold a password, "+
+			"which would stand in its record and its user data for good: let the proxy admit the machines by address")
+	}
+	return &application{name: req.Name, caller: caller, config: config, options: options, limit: limit}, nil
+}
+
+// stagedRevision is a revision that its fleet's record names, and that is not current yet.
+type stagedRevision struct {
+	fleet    *fleet.Fleet
+	revision fleet.Revision
+	ring     token.Ring // as it was loaded for this
+}
+
+// stageRevision names the revision in the fleet's record. It makes the record if there is none.
+func (s *Fleets) stageRevision(ctx context.Context, a *application) (stagedRevision, error) {
+	ctx, cancel := context.WithTimeout(ctx, signingTimeout)
+	defer cancel()
+	ring, err := s.ring.load(ctx)
+	if err != nil {
+		return stagedRevision{}, err
+	}
+	var revision fleet.Revision
+	slot, err := s.records.Update(ctx, a.name, func(slot *fleetSlot) error {
+		id, err := machine.NewID(s.random) // rule 2: new on every attempt
+		if err != nil {
+			return err
+		}
+		f := slot.Record
+		if f == nil {
+			f = &fleet.Fleet{
+				Name: a.name, ID: id, CreatedBy: a.caller.Identity, CreatedAt: s.clock.now(),
+				Generations: []fleet.Generation{{Number: 1, KeyID: ring.Current().ID, Endpoint: a.caller.Endpoint}},
+			}
+		}
+		// A pointer that would be too large is refused before anything is stored.
+		if _, err := newFleetPointer(f, ring.Current(), a.config.Kind, a.options.Network).Render(); err != nil {
+			return err
+		}
+		revision, err = f.Stage(fleet.Revision{
+			ID: id, InputDigest: a.digest(f), Kind: a.config.Kind,
+			CreatedBy: a.caller.Identity, CreatedAt: s.clock.now(),
+		})
+		if err != nil {
+			return err
+		}
+		slot.Record = f
+		return nil
+	})
+	if err != nil {
+		return stagedRevision{}, err
+	}
+	return stagedRevision{fleet: slot.Record, revision: revision, ring: ring}, nil
+}
+
+// digest recognizes the same input again. What goes into it is frozen, and test/compat pins it. Its
+// key is the fleet's ID, because a fleet outlives signing keys.
+func (a *application) digest(f *fleet.Fleet) string {
+	options, _ := json.Marshal(a.options) // strings and numbers always encode
+	return token.Key{Secret: f.ID}.Digest(a.config.Data, options)
+}
+
+func (a *application) warnings(before, after *fleet.Fleet) (warnings []string) {
+	roleChanged := identity.RoleKey(a.options.RequireRole) != identity.RoleKey(before.Options.RequireRole)
+	if before.Revision != 0 && a.options.RequireRole != "" && roleChanged {
+		warnings = append(warnings, "instances that booted before this role was required are not latched, "+
+			"so a workload on one that has the role can still get the secret files: "+
+			"run `kindling fleet rotate "+a.name+" --grace 0` now, and put the new pointer into user data")
+	}
+	if pointerCarriesNetwork(after.PointerKind) && !pointerCarriesNetwork(a.config.Kind) {
+		warnings = append(warnings, "the pointer stays at Ignition spec 3.1.0, which is newer than this config: "+
+			"for an image that reads only 3.0.0, run `kindling fleet rotate "+a.name+"` and use the new pointer")
+	}
+	return warnings
+}

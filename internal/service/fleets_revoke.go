@@ -1,0 +1,129 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"kindling/internal/fleet"
+	"kindling/internal/machine"
+	"kindling/internal/refusal"
+	"kindling/internal/store"
+)
+
+// This file has the three operations that end a fleet's pointers: rotate, revoke and delete.
+
+// ErrGrace refuses a rotation whose grace is missing or too long.
+var ErrGrace = refusal.New(refusal.InvalidRequest,
+	"`grace` must be given, from 0 to %s", machine.Duration(fleet.MaxGrace))
+
+// Rotate gives a fleet a new pointer, signed with the current key. The old ones end after the grace.
+// With no grace, the boots that are under way end too.
+func (s *Fleets) Rotate(ctx context.Context, caller Caller, name string, grace time.Duration) (FleetPointer, error) {
+	if grace > fleet.MaxGrace {
+		return FleetPointer{}, ErrGrace
+	}
+	signingCtx, cancel := context.WithTimeout(ctx, signingTimeout)
+	defer cancel()
+	ring, err := s.ring.load(signingCtx)
+	if err != nil {
+		return FleetPointer{}, err
+	}
+	f, err := s.records.change(signingCtx, name, anyID, func(f *fleet.Fleet) error {
+		// This works on a copy, so that a new pointer which cannot be written does not end the old one.
+		rotated := *f
+		if err := rotated.Rotate(ring.Current().ID, caller.Endpoint, grace, s.clock.now()); err != nil {
+			return err
+		}
+		if _, err := s.currentPointer(signingCtx, caller, &rotated, ring); err != nil {
+			return err
+		}
+		*f = rotated
+		return nil
+	})
+	if err != nil {
+		return FleetPointer{}, err
+	}
+	s.logChange(ctx, "fleet rotated", f)
+	if grace == 0 {
+		lastEnded := f.CurrentGeneration().Number - 1
+		if err := s.revokeNotCheckedIn(ctx, caller, f, lastEnded); err != nil {
+			return FleetPointer{}, fmt.Errorf(
+				"fleet %s has a new pointer, but not every boot under way is ended yet: %w", name, err)
+		}
+	}
+	return s.currentPointer(ctx, caller, f, ring)
+}
+
+// Revoke ends a fleet's pointers and purges its config, also from the bundles of the machines that
+// are still booting. Machines that have checked in are left alone.
+func (s *Fleets) Revoke(ctx context.Context, caller Caller, name string) (FleetSnapshot, error) {
+	f, err := s.records.change(ctx, name, anyID, func(f *fleet.Fleet) error {
+		f.Revoke(s.clock.now())
+		return nil
+	})
+	if err != nil {
+		return FleetSnapshot{}, err
+	}
+	s.logChange(ctx, "fleet revoked", f)
+	machinesErr := s.revokeNotCheckedIn(ctx, caller, f, f.CurrentGeneration().Number)
+	//mutant:purge-before-fleet-removal
+	purged, revisionsErr := s.records.purgeRevisions(ctx, f)
+	if err := cmp.Or(revisionsErr, machinesErr); err != nil {
+		return FleetSnapshot{}, fmt.Errorf("fleet %s is revoked, but not all of its config is purged yet: %w", name, err)
+	}
+	return s.snapshot(purged), nil
+}
+
+// Delete removes a fleet's config and then its record (rule 4). Its machines' records stay. It
+// returns the record as it last was.
+func (s *Fleets) Delete(ctx context.Context, caller Caller, name string) (FleetSnapshot, error) {
+	revoked, err := s.Revoke(ctx, caller, name)
+	if err != nil {
+		return FleetSnapshot{}, err
+	}
+	_, err = s.records.Update(ctx, name, func(slot *fleetSlot) error {
+		if slot.Record != nil && slot.Record.ID == revoked.ID {
+			slot.Delete(s.clock.now())
+		}
+		return nil
+	})
+	return revoked, err
+}
+
+// revokeNotCheckedIn revokes and purges the fleet's machines, up to a generation, that have not
+// checked in. That includes expired ones, whose secrets would otherwise allow a late check-in for ever.
+func (s *Fleets) revokeNotCheckedIn(ctx context.Context, caller Caller, f *fleet.Fleet, lastGeneration int) error {
+	needsNothing := func(m *machine.Machine) bool {
+		isAffected := m.Origin.FleetID == f.ID && m.Origin.Generation <= lastGeneration
+		isFinished := m.IsPurged() && (m.State == machine.Revoked || m.HasCheckedIn())
+		return !isAffected || isFinished
+	}
+	var firstFailure error
+	q := store.Query{Prefix: fleet.MachinePrefix(f.Name), Limit: store.ScanPage}
+	err := store.EachPage(ctx, q, s.machines.Page, func(page []*machine.Machine) error {
+		page = slices.DeleteFunc(page, needsNothing)
+		_, err := s.workers.forEach(ctx, len(page), func(i int) error {
+			return s.revokeUnlessCheckedIn(ctx, caller, page[i])
+		})
+		firstFailure = cmp.Or(firstFailure, err)
+		return nil // go on with the next page
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("it has too many records for one request, "+
+			"so run `kindling machine prune --fleet %s` first: %w", f.Name, err)
+	}
+	return cmp.Or(err, firstFailure)
+}
+
+func (s *Fleets) revokeUnlessCheckedIn(ctx context.Context, caller Caller, listed *machine.Machine) error {
+	trigger := s.clock.trigger(caller)
+	return s.machines.changeAndPurge(ctx, listed.Name, listed.ID, func(m *machine.Machine) {
+		if !m.HasCheckedIn() {
+			m.Revoke(trigger)
+		}
+	})
+}

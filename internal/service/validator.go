@@ -1,0 +1,75 @@
+package service
+
+import (
+	"kindling/internal/fleet"
+	"kindling/internal/identity"
+	"kindling/internal/machine"
+	"kindling/internal/provisioner"
+	"kindling/internal/refusal"
+	"kindling/internal/store"
+)
+
+// validator checks a config together with its options, for a machine and for a fleet alike.
+type validator struct {
+	checkConfig           ValidateFunc
+	secrets               store.Secrets
+	verifiesAWSSignatures bool
+}
+
+// validate returns the config and the options in the form in which they are hashed and stored.
+func (v *validator) validate(
+	caller Caller, data []byte, options fleet.Options,
+) (config provisioner.Config, _ fleet.Options, err error) {
+	options.Options, err = options.Normalize()
+	if err != nil {
+		return config, options, err
+	}
+	if err := v.checkRole(caller, options.RequireRole); err != nil {
+		return config, options, err
+	}
+	for _, f := range options.SecretFiles {
+		if err := v.secrets.CheckName(f.Secret); err != nil {
+			return config, options, err
+		}
+	}
+	config, err = v.checkConfig(data, options.Format, options.Template)
+	if err != nil {
+		return config, options, err
+	}
+	options.Format = config.Kind.Format
+	if !machine.HasAgent(options.Format) && options.NeedAgent() {
+		return config, options, refusal.New(refusal.InvalidRequest,
+			"a raw config has no agent, so it takes no option but `ttl` and `window`: drop the others")
+	}
+	config.Warnings = append(config.Warnings, networkWarnings(config.Kind, options.Network)...)
+	return config, options, nil
+}
+
+func (v *validator) checkRole(caller Caller, role string) error {
+	if role == "" {
+		return nil
+	}
+	if !v.verifiesAWSSignatures {
+		return refusal.New(refusal.InvalidRequest, "`requireRole` needs the stack, because only API Gateway "+
+			"can verify an instance's AWS signature: with `kindling serve`, use `approve`")
+	}
+	return identity.CheckRole(role, caller.Identity)
+}
+
+func networkWarnings(kind machine.ConfigKind, network machine.Network) []string {
+	switch {
+	case network.IsDefault():
+		return nil
+	case !pointerCarriesNetwork(kind):
+		return []string{"only the agent gets the proxy and the CA: a pointer can carry them from Ignition spec 3.1, " +
+			"so this machine's image must have them for the fetch"}
+	case network.ProxyHasCredentials():
+		return []string{"the proxy's user and password stand in the pointer, readable in user data"}
+	default:
+		return nil
+	}
+}
+
+func pointerCarriesNetwork(kind machine.ConfigKind) bool {
+	return provisioner.For(kind.Format).PointerCarriesNetwork(kind)
+}

@@ -1,0 +1,171 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	// tombstoneLife is far longer than any request, ticket or event that could still name the record (rule 3).
+	//mutant:tombstone-life
+	tombstoneLife = 7 * 24 * time.Hour
+	// ScanPage is the size of a page when a whole listing is read.
+	ScanPage = 1000
+)
+
+// Table reads and writes the records of one kind, as JSON.
+type Table[T any] struct {
+	Records Records
+	Kind    Kind
+	// Index, if it is set, returns the item's Due and Group for a record.
+	Index func(*T) (due time.Time, group string)
+}
+
+// Slot is what is stored under one name: a record, a tombstone, or nothing yet. Its JSON is the
+// item's data.
+type Slot[T any] struct {
+	Record *T `json:"record,omitempty"`
+	// DeletedAt is the time of the last delete under this name. A re-create keeps it (rule 3).
+	DeletedAt time.Time `json:"deletedAt,omitzero"`
+
+	stored Item // as it was read, or last written
+}
+
+// Name returns the name under which the slot is stored.
+func (s *Slot[T]) Name() string { return s.stored.Name }
+
+// Delete turns the slot into a tombstone. Its version goes on counting, so a writer that read the
+// old record can never overwrite a later one of the same name (rule 3).
+func (s *Slot[T]) Delete(now time.Time) {
+	s.Record = nil
+	s.DeletedAt = now
+}
+
+// Get reads a slot. For a name that has nothing, it returns an empty one.
+func (t Table[T]) Get(ctx context.Context, name string) (*Slot[T], error) {
+	item, err := t.Records.Get(ctx, t.Kind, name)
+	if errors.Is(err, ErrNotFound) {
+		return &Slot[T]{stored: Item{Kind: t.Kind, Name: name}}, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading %s %s: %w", t.Kind, name, err)
+	}
+	return t.decode(item)
+}
+
+// Find reads a record. It returns nil if the name has none.
+func (t Table[T]) Find(ctx context.Context, name string) (*T, error) {
+	slot, err := t.Get(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return slot.Record, nil
+}
+
+func (t Table[T]) decode(item Item) (*Slot[T], error) {
+	slot := &Slot[T]{stored: item}
+	if err := json.Unmarshal(item.Data, slot); err != nil {
+		return nil, fmt.Errorf("decoding %s %s: %w", t.Kind, item.Name, err)
+	}
+	return slot, nil
+}
+
+// Save writes the slot over the version that was read, or returns ErrConflict. If the slot has not
+// changed, it makes no call.
+func (t Table[T]) Save(ctx context.Context, slot *Slot[T]) error {
+	if slot.Record == nil && slot.DeletedAt.IsZero() {
+		return nil
+	}
+	data, err := json.Marshal(slot)
+	if err != nil {
+		return err
+	}
+	if bytes.Equal(data, slot.stored.Data) {
+		return nil
+	}
+	item := Item{Kind: t.Kind, Name: slot.Name(), Data: data}
+	//mutant:version-continues
+	item.Version = slot.stored.Version + 1
+	if slot.Record == nil {
+		item.Expires = slot.DeletedAt.Add(tombstoneLife)
+	} else if t.Index != nil {
+		item.Due, item.Group = t.Index(slot.Record)
+	}
+	if err := t.Records.Write(ctx, item); err != nil {
+		return fmt.Errorf("writing %s %s: %w", t.Kind, item.Name, err)
+	}
+	slot.stored = item
+	return nil
+}
+
+// Update reads a slot, and goes on as UpdateSlot.
+func (t Table[T]) Update(ctx context.Context, name string, change func(*Slot[T]) error) (*Slot[T], error) {
+	slot, err := t.Get(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return t.UpdateSlot(ctx, slot, change)
+}
+
+// UpdateSlot applies change and saves the result. After a lost race it reads the slot again and
+// applies change again.
+//
+// What change did is saved even if it returns an error, as when a refusal is noted in a timeline.
+// That error is then returned with the slot. If the store fails, the slot is nil.
+func (t Table[T]) UpdateSlot(ctx context.Context, slot *Slot[T], change func(*Slot[T]) error) (*Slot[T], error) {
+	var changeErr error
+	isFresh := true
+	err := RetryOnConflict(func() error {
+		if !isFresh {
+			reread, err := t.Get(ctx, slot.Name())
+			if err != nil {
+				return err
+			}
+			slot = reread
+		}
+		isFresh = false
+		changeErr = change(slot)
+		return t.Save(ctx, slot)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return slot, changeErr
+}
+
+// Page lists records, and leaves out tombstones.
+func (t Table[T]) Page(ctx context.Context, q Query) (records []*T, next string, err error) {
+	items, next, err := t.Records.List(ctx, t.Kind, q)
+	if err != nil {
+		return nil, "", fmt.Errorf("listing %s records: %w", t.Kind, err)
+	}
+	for _, item := range items {
+		slot, err := t.decode(item)
+		if err != nil {
+			return nil, "", err
+		}
+		if slot.Record != nil {
+			records = append(records, slot.Record)
+		}
+	}
+	return records, next, nil
+}
+
+// Each visits every record whose name has the prefix.
+func (t Table[T]) Each(ctx context.Context, prefix string, visit func(*T)) error {
+	return EachPage(ctx, Query{Prefix: prefix, Limit: ScanPage}, t.Page, func(records []*T) error {
+		for _, record := range records {
+			visit(record)
+		}
+		return nil
+	})
+}
+
+// Due names the records that are due at the time. It reads an index, which may lag.
+func (t Table[T]) Due(ctx context.Context, at time.Time) ([]string, error) {
+	return t.Records.Due(ctx, t.Kind, at)
+}

@@ -8,7 +8,13 @@ import (
 )
 
 func TestDurations(t *testing.T) {
-	for text, want := range map[string]time.Duration{"0": 0, "90s": 90 * time.Second, "1h30m": 90 * time.Minute, "7d": 168 * time.Hour, "1d12h": 36 * time.Hour} {
+	for text, want := range map[string]time.Duration{
+		"0":     0,
+		"90s":   90 * time.Second,
+		"1h30m": 90 * time.Minute,
+		"7d":    168 * time.Hour,
+		"1d12h": 36 * time.Hour,
+	} {
 		var got, again api.Duration
 		if err := got.UnmarshalText([]byte(text)); err != nil || time.Duration(got) != want {
 			t.Errorf("%s: got %s, %v", text, got, err)

@@ -61,7 +61,9 @@ func (c *Client) CheckIn(ctx context.Context, req api.CheckinRequest) (api.Check
 
 // CheckInSigned is CheckIn for a machine with Options.RequireRole. The signer must have the credentials
 // of the instance's own role.
-func (c *Client) CheckInSigned(ctx context.Context, req api.CheckinRequest, instance Signer) (api.CheckinResponse, error) {
+func (c *Client) CheckInSigned(
+	ctx context.Context, req api.CheckinRequest, instance Signer,
+) (api.CheckinResponse, error) {
 	call := c.machineCall("POST", "checkin/aws", "").withBody(req)
 	call.signer = instance
 	return callJSON[api.CheckinResponse](ctx, c, call)
@@ -73,7 +75,9 @@ func (c *Client) BindAttestationKey(ctx context.Context, req api.AttestationKeyR
 }
 
 // ReportStatus replaces the status of the machine that has the name and checked in with the key.
-func (c *Client) ReportStatus(ctx context.Context, name, key string, req api.StatusRequest) (api.ReportedStatus, error) {
+func (c *Client) ReportStatus(
+	ctx context.Context, name, key string, req api.StatusRequest,
+) (api.ReportedStatus, error) {
 	return callJSON[api.ReportedStatus](ctx, c, c.machineCall("PUT", "status", name+"/"+key).withBody(req))
 }
 

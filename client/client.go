@@ -56,7 +56,8 @@ type Client struct {
 // New checks the config and makes a Client. It makes no request.
 func New(c Config) (*Client, error) {
 	if !isEndpoint(c.Endpoint) {
-		return nil, errors.New("the endpoint must be a URL like https://boot.example.com, with no user, query or fragment")
+		return nil, errors.New("the endpoint must be a URL like https://boot.example.com, " +
+			"with no user, query or fragment")
 	}
 	if c.Token != "" && c.Signer != nil {
 		return nil, errors.New("both a token and a signer are set: give the token for `kindling serve`, " +

@@ -68,7 +68,8 @@ func FindStack(ctx context.Context, name string, o StackOptions) (Stack, error) 
 	if c.Region == "" {
 		return Stack{}, errors.New("no AWS region is set: add `region`, or set AWS_REGION")
 	}
-	out, err := cloudformation.NewFromConfig(c).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &name})
+	input := &cloudformation.DescribeStacksInput{StackName: &name}
+	out, err := cloudformation.NewFromConfig(c).DescribeStacks(ctx, input)
 	if err != nil {
 		return Stack{}, fmt.Errorf("cannot read stack %s in %s; check its name, `region` and `profile`: %w",
 			name, c.Region, err)
@@ -80,5 +81,6 @@ func FindStack(ctx context.Context, name string, o StackOptions) (Stack, error) 
 			}
 		}
 	}
-	return Stack{}, fmt.Errorf("stack %s has no Endpoint output: it is not Kindling's, or its deploy has not finished", name)
+	return Stack{}, fmt.Errorf("stack %s has no Endpoint output: "+
+		"it is not Kindling's, or its deploy has not finished", name)
 }

@@ -133,7 +133,8 @@ func (c check) finding(ctx context.Context) Finding {
 	finding, err := c.run(ctx)
 	if err != nil {
 		finding = failed("could not be checked: "+err.Error(),
-			"if access was denied, look for a bucket, key or organization policy that overrides the admin function's role")
+			"if access was denied, look for a bucket, key or organization policy "+
+				"that overrides the admin function's role")
 	}
 	finding.Check = c.name
 	return finding

@@ -5,6 +5,7 @@ package retry
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"time"
 )
@@ -54,12 +55,16 @@ func (s Schedule) Until(ctx context.Context, attempt func() (done bool)) error {
 	}
 }
 
-// While repeats a call for as long as its error is worth a retry, and returns its last error.
+// While repeats a call for as long as its error is worth a retry, and returns its last error. If the
+// context ended the retries, the error wraps the context's too.
 func (s Schedule) While(ctx context.Context, isWorthRetry func(error) bool, call func() error) error {
-	var err error
-	_ = s.Until(ctx, func() bool { // the call's own error says more than a timeout would
-		err = call()
-		return !isWorthRetry(err)
+	var last error
+	err := s.Until(ctx, func() bool {
+		last = call()
+		return !isWorthRetry(last)
 	})
-	return err
+	if err == nil || errors.Is(err, ErrTimeout) || errors.Is(last, err) {
+		return last
+	}
+	return fmt.Errorf("%w, after: %w", err, last)
 }

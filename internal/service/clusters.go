@@ -39,7 +39,8 @@ type Clusters struct {
 func (s *Clusters) SetCAFingerprint(ctx context.Context, caller Caller, name, fingerprint string) (*Cluster, error) {
 	if len(fingerprint) > maxFingerprint || !charset.Only(fingerprint, charset.Alphanumeric+":+/=_-") {
 		return nil, refusal.New(refusal.InvalidRequest,
-			"`caFingerprint` is one word of at most %d characters in hex or base64, like sha256:1f0c...", maxFingerprint)
+			"`caFingerprint` is one word of at most %d characters in hex or base64, like sha256:1f0c...",
+			maxFingerprint)
 	}
 	slot, err := s.table.Update(ctx, name, func(slot *store.Slot[Cluster]) error {
 		if slot.Record == nil || slot.Record.CAFingerprint != fingerprint {
@@ -76,7 +77,8 @@ func (s *Clusters) OwnDirectory(ctx context.Context, credential string, q store.
 	}
 	m := slot.Record
 	if m.State != machine.Registered {
-		return Directory{}, refusal.New(refusal.Forbidden, "this machine waits for `kindling machine approve %s`", m.Name)
+		return Directory{}, refusal.New(refusal.Forbidden,
+			"this machine waits for `kindling machine approve %s`", m.Name)
 	}
 	if m.Cluster == "" {
 		return Directory{}, refusal.New(refusal.NotFound, "this machine is in no cluster: create it with `cluster`")

@@ -126,7 +126,8 @@ func (s *Fleets) currentPointer(
 	}
 	if !found {
 		return FleetPointer{}, refusal.New(refusal.WrongState,
-			"the ring has lost key %s: restore it, or run `kindling fleet rotate %s --grace 0`", generation.KeyID, f.Name)
+			"the ring has lost key %s: restore it, or run `kindling fleet rotate %s --grace 0`",
+			generation.KeyID, f.Name)
 	}
 	pointer := newFleetPointer(f, key, f.PointerKind, f.Options.Network)
 	text, err := pointer.Render()

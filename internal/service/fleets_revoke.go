@@ -73,7 +73,8 @@ func (s *Fleets) Revoke(ctx context.Context, caller Caller, name string) (FleetS
 	//mutant:purge-before-fleet-removal
 	purged, revisionsErr := s.records.purgeRevisions(ctx, f)
 	if err := cmp.Or(revisionsErr, machinesErr); err != nil {
-		return FleetSnapshot{}, fmt.Errorf("fleet %s is revoked, but not all of its config is purged yet: %w", name, err)
+		return FleetSnapshot{}, fmt.Errorf(
+			"fleet %s is revoked, but not all of its config is purged yet: %w", name, err)
 	}
 	return s.snapshot(purged), nil
 }

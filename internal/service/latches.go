@@ -58,9 +58,12 @@ func (s *Latches) take(ctx context.Context, checkin machine.Checkin, secret toke
 }
 
 // refuseSecondMachine notes the conflict in the timelines of both machines, and returns the refusal.
-func (s *Latches) refuseSecondMachine(ctx context.Context, t machine.Trigger, holder *latch, second token.Claims) error {
+func (s *Latches) refuseSecondMachine(
+	ctx context.Context, t machine.Trigger, holder *latch, second token.Claims,
+) error {
 	detail := fmt.Sprintf("instance %s has already checked in as %s; "+
-		"if it was reinstalled, run `kindling machine delete %[2]s --release-instance`", holder.Instance, holder.Machine)
+		"if it was reinstalled, run `kindling machine delete %[2]s --release-instance`",
+		holder.Instance, holder.Machine)
 	if holder.Machine == second.Machine {
 		detail += ", create the machine again, and reinstall with that pointer"
 	}

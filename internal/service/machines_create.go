@@ -165,7 +165,8 @@ func (s *Machines) ensureBundle(ctx context.Context, c *creation, m *machine.Mac
 	stored, err := s.bundles.exists(ctx, m)
 	if err == nil && !stored {
 		return refusal.New(refusal.Exists,
-			"another version of Kindling began to create machine %s and did not store its bundle: add `replace`", m.Name)
+			"another version of Kindling began to create machine %s and did not store its bundle: add `replace`",
+			m.Name)
 	}
 	return err
 }

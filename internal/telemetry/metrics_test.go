@@ -15,7 +15,8 @@ func TestLinesAreInTheEmbeddedMetricFormat(t *testing.T) {
 	metrics.Refused("spent")
 
 	const want = `{"FetchToPurgeSeconds":1.5,"Stack":"prod","_aws":{"Timestamp":NOW,"CloudWatchMetrics":[` +
-		`{"Namespace":"Kindling","Dimensions":[["Stack"]],"Metrics":[{"Name":"FetchToPurgeSeconds","Unit":"Seconds"}]}]}}
+		`{"Namespace":"Kindling","Dimensions":[["Stack"]],` +
+		`"Metrics":[{"Name":"FetchToPurgeSeconds","Unit":"Seconds"}]}]}}
 {"Reason":"spent","Refusals":1,"Stack":"prod","_aws":{"Timestamp":NOW,"CloudWatchMetrics":[` +
 		`{"Namespace":"Kindling","Dimensions":[["Stack","Reason"]],"Metrics":[{"Name":"Refusals","Unit":"Count"}]}]}}
 `

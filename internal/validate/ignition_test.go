@@ -89,7 +89,8 @@ func TestBrokenIgnition(t *testing.T) {
 }
 
 func TestMessagesAreBounded(t *testing.T) {
-	_, err := validate.ValidateLiteral([]byte(ignition("3.4.0", `"storage": {"files": [`+list(500, `{"path": "%d"}`)+`]}`)), "")
+	config := ignition("3.4.0", `"storage": {"files": [`+list(500, `{"path": "%d"}`)+`]}`)
+	_, err := validate.ValidateLiteral([]byte(config), "")
 	if err == nil || strings.Count(err.Error(), "\n") != 20 || !strings.Contains(err.Error(), "and more") {
 		t.Errorf("got %v; want 20 errors and a last line", err)
 	}

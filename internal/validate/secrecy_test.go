@@ -97,7 +97,8 @@ func FuzzCheck(f *testing.F) {
 		if err != nil || !bytes.Equal(again.Data, got.Data) {
 			t.Fatalf("the result was refused or changed: %v", err)
 		}
-		opened, err := provisioner.For(got.Kind.Format).OpenBundle(provisioner.For(got.Kind.Format).RenderBundle(got, agent.Settings{Secret: "s"}))
+		p := provisioner.For(got.Kind.Format)
+		opened, err := p.OpenBundle(p.RenderBundle(got, agent.Settings{Secret: "s"}))
 		if err != nil || !bytes.Equal(opened.Config, got.Data) {
 			t.Fatalf("the config did not survive a bundle: %v", err)
 		}

@@ -15,7 +15,8 @@ func TestOtherPrincipals(t *testing.T) {
 		`{"Effect":"Allow","Principal":"*"}`:                                                   "*",
 		`{"Effect":"Allow","NotPrincipal":{"AWS":"arn:aws:iam::1:root"}}`:                      "*",
 	} {
-		if got, err := otherPrincipals(`{"Statement": ` + statements + `}`); err != nil || strings.Join(got, " ") != want {
+		got, err := otherPrincipals(`{"Statement": ` + statements + `}`)
+		if err != nil || strings.Join(got, " ") != want {
 			t.Errorf("%s: %v, %v", statements, got, err)
 		}
 	}

@@ -43,6 +43,9 @@ var byFormat = map[string]Provisioner{
 
 var formats = slices.Sorted(maps.Keys(byFormat))
 
+// IsFormat reports whether a provisioner has the format.
+func IsFormat(format string) bool { return byFormat[format] != nil }
+
 // For returns the provisioner of a format. A format that has none is treated as raw.
 func For(format string) Provisioner {
 	if p, ok := byFormat[format]; ok {

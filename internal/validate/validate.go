@@ -49,7 +49,7 @@ func Validate(input []byte, format string, template bool) (provisioner.Config, e
 // ValidateLiteral is like Validate, but takes placeholders as ordinary text and does not warn of them.
 func ValidateLiteral(input []byte, format string) (provisioner.Config, error) {
 	switch {
-	case format != "" && !isKnownFormat(format):
+	case format != "" && !provisioner.IsFormat(format):
 		return provisioner.Config{}, refusal.New(refusal.InvalidRequest,
 			"`format` is ignition, cloud-init or raw; leave it out to detect the first two")
 	case len(input) > provisioner.MaxConfig:
@@ -61,10 +61,6 @@ func ValidateLiteral(input []byte, format string) (provisioner.Config, error) {
 	default:
 		return checkText(input, format)
 	}
-}
-
-func isKnownFormat(format string) bool {
-	return format == machine.Ignition || format == machine.CloudInit || format == machine.Raw
 }
 
 // checkRaw accepts any bytes but a pointer, and leaves them as they are.

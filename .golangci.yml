@@ -95,6 +95,7 @@ linters:
             - {pkg: kindling/client, desc: the service does not call itself}
             - {pkg: kindling/internal/bootclient, desc: the service does not call itself}
             - {pkg: kindling/internal/cli, desc: nothing but main imports the CLI}
+            - {pkg: kindling/internal/doctor/roletrust, desc: the service has no right to read IAM}
         cli:
           files: ["${base-path}/internal/{cli,bootclient}/*.go", "!$test"]
           list-mode: lax

@@ -3,24 +3,25 @@ info:
   title: Kindling
   version: "1"
   description: >-
-    First-boot configs that are destroyed once delivered. Later releases may add routes, fields,
-    event types and problem types, and will remove or change none. api.md has examples.
+    Kindling gives a machine its first-boot config, and then destroys the stored copy. Operators call the routes under
+    /v1/admin, and machines call the rest. Later releases may add routes, fields, event types and problem types, and
+    will remove or change none. api.md has examples, and the glossary in design.md defines the terms.
 security: [{iam: []}, {adminToken: []}]
 
 paths:
   /v1/boot:
     get:
-      summary: Fetch a bundle, or with a fleet's token a pointer that holds a ticket
+      summary: Fetch a machine's bundle, or trade a fleet's token for a ticket
       parameters:
-        - {name: hwid, in: query, description: "With a fleet's token, what the machine's name derives from.", schema: {type: string, maxLength: 128}}
+        - {name: hwid, in: query, description: "A hardware ID, for use with a fleet's token. The machine's name is derived from it.", schema: {type: string, maxLength: 128}}
       security: [{token: []}, {tokenInQuery: []}]
       responses:
         "200":
-          description: A fleet's first hop. Follow this pointer.
+          description: The answer to a fleet's token. It is a second pointer, which holds a ticket. Follow it.
           content: {text/plain: {schema: {type: string, minLength: 1}}}
         "400": {$ref: "#/components/responses/Problem"}
         "302":
-          description: The bundle is at Location, for 60 seconds.
+          description: Download the bundle from Location, which works for 60 seconds.
           headers:
             Location: {required: true, schema: {type: string}}
         "401": {$ref: "#/components/responses/Problem"}
@@ -28,14 +29,14 @@ paths:
         "503": {$ref: "#/components/responses/Unavailable"}
   /v1/checkin:
     post:
-      summary: Spend the pointer, bind the machine key and purge the bundle
+      summary: Check in, which spends the token, binds the machine key and purges the bundle
       security: []
       requestBody: &checkin
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Checkin"}}}
       responses: &checkedIn
         "200":
-          description: Checked in, now or earlier with the same key.
+          description: The machine is checked in, by this request or by an earlier one with the same machine key.
           content:
             application/json: {schema: {$ref: "#/components/schemas/CheckedIn"}}
             text/plain: {schema: {$ref: "#/components/schemas/Lines"}}
@@ -43,7 +44,7 @@ paths:
         "503": {$ref: "#/components/responses/Unavailable"}
   /v1/checkin/aws:
     post:
-      summary: The same, signed by an EC2 instance, which is then latched to the machine
+      summary: Check in with an EC2 instance's signature, which latches the instance to the machine
       security: [{iam: []}]
       requestBody: *checkin
       responses: *checkedIn
@@ -59,7 +60,7 @@ paths:
           4XX: {$ref: "#/components/responses/Problem"}
           "503": {$ref: "#/components/responses/Unavailable"}
         "200":
-          description: Bound, now or earlier.
+          description: The key is bound to the machine, by this request or an earlier one.
           content:
             application/json: {schema: {$ref: "#/components/schemas/AttestationKey"}}
             text/plain: {schema: {$ref: "#/components/schemas/Lines"}}
@@ -79,13 +80,13 @@ paths:
             text/plain: {schema: {$ref: "#/components/schemas/Lines"}}
   /v1/directory:
     get:
-      summary: Read the directory of the machine's cluster, a page at a time, by name
+      summary: Read the directory of the machine's cluster, a page at a time, in order of name
       security: [{machineKey: []}]
       parameters: &page [{$ref: "#/components/parameters/Cursor"}, {$ref: "#/components/parameters/Limit"}]
       responses: &directory
         <<: *failures
         "200":
-          description: A page. It may be empty and still have a next.
+          description: One page. More follow if it has `next`, even if it is empty.
           content:
             application/json: {schema: {$ref: "#/components/schemas/Directory"}}
             text/plain: {schema: {$ref: "#/components/schemas/Lines"}}
@@ -98,13 +99,13 @@ paths:
         - {$ref: "#/components/parameters/Limit"}
         - {name: state, in: query, explode: false, schema: {type: array, items: {$ref: "#/components/schemas/State"}}}
         - {name: fleet, in: query, schema: {$ref: "#/components/schemas/Name"}}
-        - {name: since, in: query, description: Created at or after., schema: {type: string, format: date-time}}
+        - {name: since, in: query, description: Only machines created at or after this time., schema: {type: string, format: date-time}}
         - {name: cluster, in: query, schema: {type: string}}
         - {name: instanceId, in: query, schema: {type: string}}
       responses:
         <<: *failures
         "200":
-          description: A page. It may be empty and still have a next.
+          description: One page. More follow if it has `next`, even if it is empty.
           content: {application/json: {schema: {$ref: "#/components/schemas/MachinePage"}}}
   /v1/admin/machines/{name}:
     parameters: &name [{name: name, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}]
@@ -119,7 +120,7 @@ paths:
           description: Created.
           content: {application/json: {schema: {$ref: "#/components/schemas/CreatedMachine"}}}
         "200":
-          description: It was created earlier from the same input. The state says whether the pointer is spent.
+          description: The machine already exists with the same input. Its state says whether the pointer is spent.
           content: {application/json: {schema: {$ref: "#/components/schemas/CreatedMachine"}}}
     get:
       summary: Read a machine
@@ -132,17 +133,17 @@ paths:
       summary: Revoke and purge a machine, remove its record, and return it as it last was
       parameters:
         - {name: id, in: query, description: Answer 404 unless the machine has this ID., schema: {type: string}}
-        - {name: state, in: query, description: Answer 409 unless it is in this state or revoked., schema: {$ref: "#/components/schemas/State"}}
+        - {name: state, in: query, description: Answer 409 unless the machine is in this state or is revoked., schema: {$ref: "#/components/schemas/State"}}
       responses: *machine
   /v1/admin/machines/{name}/revoke:
     parameters: *name
     post:
-      summary: End a machine's pointer and key, and purge its bundle
+      summary: Stop a machine's pointer and machine key from working, and purge its bundle
       responses: *machine
   /v1/admin/machines/{name}/receipt:
     parameters: *name
     get:
-      summary: Read a machine, and look for its bundle now
+      summary: Read a machine's receipt, which checks now whether its bundle is still stored
       responses:
         <<: *failures
         "200":
@@ -156,12 +157,12 @@ paths:
         required: true
         content:
           application/json:
-            schema: {type: object, properties: {keyFingerprint: {type: string, minLength: 1, description: "If set, it must match."}}}
+            schema: {type: object, properties: {keyFingerprint: {type: string, minLength: 1, description: "If given, it must be the fingerprint of the machine key."}}}
       responses: *machine
   /v1/admin/machines/{name}/instances:
     parameters: *name
     delete:
-      summary: Open the latches of deleted machines that had this name
+      summary: Open the latches of deleted machines of this name, so that their instances can check in again
       responses:
         <<: *failures
         "200":
@@ -178,7 +179,7 @@ paths:
         required: true
         content:
           application/json:
-            schema: {type: object, required: [caFingerprint], properties: {caFingerprint: {type: string, maxLength: 200, description: An empty one clears it.}}}
+            schema: {type: object, required: [caFingerprint], properties: {caFingerprint: {type: string, maxLength: 200, description: An empty string clears the fingerprint.}}}
       responses:
         <<: *failures
         "200":
@@ -187,7 +188,7 @@ paths:
   /v1/admin/clusters/{name}/directory:
     parameters: *name
     get:
-      summary: Read a cluster's directory, a page at a time, by name
+      summary: Read a cluster's directory, a page at a time, in order of name
       parameters: *page
       responses: *directory
 
@@ -198,7 +199,7 @@ paths:
       responses:
         <<: *failures
         "200":
-          description: A page. It may be empty and still have a next.
+          description: One page. More follow if it has `next`, even if it is empty.
           content: {application/json: {schema: {$ref: "#/components/schemas/FleetPage"}}}
   /v1/admin/fleets/{name}:
     parameters: *name
@@ -229,12 +230,12 @@ paths:
   /v1/admin/fleets/{name}/pointer:
     parameters: *name
     post:
-      summary: Read a fleet's pointer. It is a POST to keep it from viewers, and changes nothing
+      summary: Read a fleet's pointer. This changes nothing, and is a POST so that viewers cannot call it
       responses: *fleetPointer
   /v1/admin/fleets/{name}/rotate:
     parameters: *name
     post:
-      summary: Make a new pointer, and end the old ones after the grace
+      summary: Make a new pointer for a fleet. The old ones work until `grace` has passed
       requestBody:
         required: true
         content:
@@ -253,7 +254,7 @@ paths:
       responses: &keys
         <<: *failures
         "200":
-          description: The ring, oldest first.
+          description: The signing keys in the key ring, oldest first.
           content: {application/json: {schema: {$ref: "#/components/schemas/Keys"}}}
     post:
       summary: Add a signing key
@@ -261,7 +262,7 @@ paths:
   /v1/admin/keys/{name}:
     parameters: *name
     delete:
-      summary: Remove the key with this ID, unless something needs it
+      summary: Retire the signing key with this ID, unless a machine or a fleet still needs it
       responses: *keys
 
   /v1/admin/doctor:
@@ -279,7 +280,7 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Diagnosis"}}}
   /v1/admin/reconcile:
     post:
-      summary: Delete every object that no record wants
+      summary: Delete every stored bundle and revision that no record needs
       responses:
         <<: *failures
         "200":
@@ -291,11 +292,11 @@ components:
     iam: {type: apiKey, in: header, name: Authorization, description: AWS Signature Version 4 for execute-api.}
     adminToken: {type: http, scheme: bearer, description: The admin-token file of `kindling serve`.}
     token: {type: http, scheme: bearer, description: The token in a pointer.}
-    machineKey: {type: http, scheme: bearer, description: "The machine's name, a slash, and its key."}
+    machineKey: {type: http, scheme: bearer, description: "The machine's name, a slash, and its machine key."}
     tokenInQuery: {type: apiKey, in: query, name: token}
 
   parameters:
-    Cursor: {name: cursor, in: query, description: The previous page's next., schema: {type: string}}
+    Cursor: {name: cursor, in: query, description: The value of `next` in the previous page., schema: {type: string}}
     Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 200}}
 
   responses:
@@ -303,14 +304,14 @@ components:
       description: Refused. The same request will be refused again.
       content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
     Unavailable:
-      description: Try again.
+      description: The service cannot answer now. Try again after Retry-After seconds.
       headers:
         Retry-After: {required: true, schema: {type: integer}}
       content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
 
   schemas:
     Name: {type: string, maxLength: 63, pattern: "^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"}
-    Duration: {type: string, description: "Numbers with the units d, h, m and s. Only a grace may be zero.", example: 30m}
+    Duration: {type: string, description: "Numbers with the units d, h, m and s. Only `grace` may be zero.", example: 30m}
     Time: {type: string, format: date-time}
     TimeOrNull: {type: string, format: date-time, nullable: true}
     Strings: {type: array, items: {type: string}}
@@ -318,7 +319,18 @@ components:
     State: {type: string, enum: [pending, booting, unapproved, registered, delivered, expired, revoked, terminated]}
     Lines:
       type: string
-      description: The same answer for the agent, given `Accept` is `text/plain`. Lines of a name and a value, then `end`.
+      description: |
+        The answer as text, for the agent, which has no JSON parser. Ask for it with `Accept: text/plain`. Each line is
+        a name, a space and a value, which may be empty. The last line is `end`, so that a client can tell a whole
+        answer from one that was cut short. Later releases may add lines.
+
+        - A check-in has `state`, `fingerprint`, `files` and `reason`, and a `file base64:CONTENTS PATH` for each
+          secret file that is released.
+        - An attestation key has `fingerprint`.
+        - A status report has only `end`.
+        - A directory has `ca`, `next`, and a `member NAME LAST_SEEN ADDRESSES KEY` for each member. The addresses are
+          joined by commas, or are `-` if there are none. Then come a `hosts ADDRESS NAME` for each address and a
+          `known_hosts NAME TYPE BASE64` for each SSH host key, whose values the agent copies into those two files.
     Problem:
       type: object
       required: [type, title, status, detail]
@@ -326,7 +338,7 @@ components:
         type: {type: string, pattern: "^urn:kindling:problem:[a-z-]+$"}
         title: {type: string}
         status: {type: integer}
-        detail: {type: string, description: The cause and the fix. Its wording may change.}
+        detail: {type: string, description: The cause and the fix. It names fields in backticks. Its wording may change.}
         requestId: {type: string}
 
     Checkin:
@@ -334,7 +346,7 @@ components:
       required: [secret]
       properties:
         secret: {type: string, description: "The bundle's check-in secret, or a raw machine's token."}
-        key: {type: string, pattern: "^[0-9a-f]{64}$", description: The machine key. Only a raw machine may have none.}
+        key: {type: string, pattern: "^[0-9a-f]{64}$", description: The machine key. Only a machine with a raw config may leave it out.}
         status: {$ref: "#/components/schemas/Status"}
     CheckedIn:
       type: object
@@ -344,12 +356,12 @@ components:
         id: {type: string}
         state: {$ref: "#/components/schemas/State"}
         keyFingerprint: {type: string}
-        purged: {type: boolean, description: False if the delete failed and is left to the sweep.}
+        purged: {type: boolean, description: False if the bundle could not be deleted yet. The sweep will try again.}
         fileState: {$ref: "#/components/schemas/FileState"}
         fileReason: {type: string}
         files:
           type: array
-          description: The secret files, while they are released. Confirm them with filesWritten in a status.
+          description: The secret files, while they are released. Confirm them with `filesWritten` in a status report.
           items: {type: object, required: [path, contents], properties: {path: {type: string}, contents: {type: string, format: byte}}}
     FileState: {type: string, enum: [owed, released, delivered, withheld]}
     SecretFile:
@@ -364,8 +376,8 @@ components:
       properties:
         list: {type: array, items: {$ref: "#/components/schemas/SecretFile"}}
         state: {$ref: "#/components/schemas/FileState"}
-        until: {type: string, format: date-time, description: The end of a release.}
-        reason: {type: string, description: For withholding them.}
+        until: {type: string, format: date-time, description: When the files are withheld unless the agent has confirmed them.}
+        reason: {type: string, description: Why the files were withheld.}
     BindKey:
       type: object
       required: [secret, public]
@@ -377,22 +389,22 @@ components:
       required: [pem, fingerprint, public]
       properties:
         pem: {type: string}
-        fingerprint: {type: string, description: The SHA-256 of the PEM's DER.}
-        public: {type: string, format: byte, description: Its TPMT_PUBLIC.}
+        fingerprint: {type: string, description: The SHA-256 of the key in `pem` in its DER form.}
+        public: {type: string, format: byte, description: The key as a TPMT_PUBLIC.}
     Status:
       type: object
-      description: A check-in drops a field that is not valid. A report is refused for one.
+      description: What a machine says of itself. A check-in drops an invalid field, and a report with one is refused.
       properties: &status
         hostname: {type: string, description: At most 253 characters.}
         addresses: {type: array, description: At most 16., items: {type: string}}
         os: {type: string, description: One line of at most 128 bytes.}
-        sshHostKey: {type: string, description: "The type and the base64, in at most 1,500 characters."}
+        sshHostKey: {type: string, description: "`TYPE BASE64` with no comment, in at most 1,500 characters. It must parse as a whole Ed25519, ECDSA or RSA public key."}
         failed: {type: string, description: One line of at most 512 bytes.}
     Report:
       type: object
       properties:
         <<: *status
-        filesWritten: {type: boolean, description: Ends the release of the secret files.}
+        filesWritten: {type: boolean, description: Confirms that the secret files are written. Nobody gets them again.}
         scrubbed: {$ref: "#/components/schemas/Scrub"}
     Reported:
       type: object
@@ -403,7 +415,7 @@ components:
         lastSeenAt: {$ref: "#/components/schemas/Time"}
     Scrub:
       type: object
-      description: The outcome for each place.
+      description: The outcome of the scrub for each place that `scrub` named.
       additionalProperties: {type: string, enum: [pending, done, absent, failed]}
     Directory:
       type: object
@@ -442,7 +454,7 @@ components:
           ca: {type: string, description: PEM certificates.}
           approve: {type: boolean, description: Hold a checked-in machine as unapproved.}
           cluster: {$ref: "#/components/schemas/Name"}
-          requireRole: {type: string, description: An IAM role's ARN.}
+          requireRole: {type: string, description: The ARN of the IAM role that must sign the check-in.}
           secretFiles: {type: array, maxItems: 16, items: {$ref: "#/components/schemas/SecretFile"}}
           tpm: {type: boolean}
           scrub: {type: array, items: {type: string, enum: [filesystem, guestinfo]}}
@@ -461,15 +473,15 @@ components:
       required: [name, id, state, format, bundleHash, createdBy, createdAt, expiresAt, fetchedAt, checkedInAt, purgedAt, timeline, reported]
       properties:
         name: {$ref: "#/components/schemas/Name"}
-        id: {type: string, description: New each time that the name is created.}
+        id: {type: string, description: A machine that is created again under the same name gets a new ID.}
         state: {$ref: "#/components/schemas/State"}
         format: {$ref: "#/components/schemas/Format"}
-        spec: {type: string, description: An Ignition config's version.}
+        spec: {type: string, description: The spec version of an Ignition config.}
         fleet: {$ref: "#/components/schemas/Name"}
         revision: {type: integer}
         generation: {type: integer}
         bundleHash: {type: string}
-        keyId: {type: string, description: The signing key of its pointer.}
+        keyId: {type: string, description: The ID of the key that signed its token.}
         keyFingerprint: {type: string, description: The start of the SHA-256 of its machine key.}
         createdBy: {type: string}
         createdAt: {$ref: "#/components/schemas/Time"}
@@ -495,7 +507,7 @@ components:
           description: A timeline keeps the first 8 of each type.
           enum: [created, fetched, checked-in, approved, purged, expired, delivered, revoked, replay-refused, conflict,
             checkin-refused, terminated, attestation-key, files-released, files-delayed, files-delivered, files-withheld, scrubbed]
-        address: {type: string, description: A hint. It identifies nothing.}
+        address: {type: string, description: The address that the request came from. It never identifies a machine.}
         by: {type: string}
         detail: {type: string}
     MachinePage:
@@ -510,12 +522,12 @@ components:
       properties:
         machine: {$ref: "#/components/schemas/Machine"}
         object: {type: string}
-        objectAbsent: {type: boolean, description: "In every version, as of checkedAt."}
+        objectAbsent: {type: boolean, description: "True if no version of the bundle was stored at `checkedAt`."}
         checkedAt: {$ref: "#/components/schemas/Time"}
         fleetObject: {type: string, description: "The fleet's revision that the bundle came from, while that is still stored."}
         copies:
           type: array
-          description: What remains on the machine.
+          description: The copies of the config that remain on the machine.
           items: {type: object, required: [where, what], properties: {where: {type: string}, what: {type: string}}}
 
     ApplyFleet:
@@ -553,8 +565,8 @@ components:
         options: {$ref: "#/components/schemas/FleetOptions"}
         createdBy: {type: string}
         createdAt: {$ref: "#/components/schemas/Time"}
-        revisions: {type: array, description: Those still stored., items: {$ref: "#/components/schemas/Revision"}}
-        generations: {type: array, description: Those still in use., items: {$ref: "#/components/schemas/Generation"}}
+        revisions: {type: array, description: The revisions that are still stored., items: {$ref: "#/components/schemas/Revision"}}
+        generations: {type: array, description: The generations whose pointer or tickets still work., items: {$ref: "#/components/schemas/Generation"}}
         activity: {$ref: "#/components/schemas/Activity"}
     Revision:
       type: object
@@ -576,9 +588,9 @@ components:
       type: object
       required: [machines, limitUsed, refusals]
       properties:
-        machines: {type: object, description: Counts by state., additionalProperties: {type: integer}}
-        limitUsed: {type: integer, description: In this clock hour.}
-        refusals: {type: array, description: "Of the last 24 hours, newest first.", items: {$ref: "#/components/schemas/RefusalCount"}}
+        machines: {type: object, description: The number of machines in each state., additionalProperties: {type: integer}}
+        limitUsed: {type: integer, description: How much of the limit is used in this clock hour.}
+        refusals: {type: array, description: "The refusals of the last 24 hours, newest first.", items: {$ref: "#/components/schemas/RefusalCount"}}
     RefusalCount:
       type: object
       required: [hour, reason, count, capped]
@@ -586,7 +598,7 @@ components:
         hour: {$ref: "#/components/schemas/Time"}
         reason: {type: string}
         count: {type: integer}
-        capped: {type: boolean, description: Whether counting stopped at count.}
+        capped: {type: boolean, description: True if counting stopped at `count`. There may have been more.}
     FleetPage:
       type: object
       required: [fleets]

@@ -56,7 +56,7 @@ type Machine struct {
 	InstanceID     string            `json:"instanceId,omitempty"` // set only if the check-in proved it
 	SecretFiles    *SecretFiles      `json:"secretFiles,omitempty"`
 	AttestationKey *AttestationKey   `json:"attestationKey,omitempty"`
-	Scrub          map[string]string `json:"scrub,omitempty"` // pending, done, absent or failed, for each place
+	Scrub          map[string]string `json:"scrub,omitempty"` // the outcome for each place
 }
 
 // PointerWorks reports whether the machine's pointer still yields its bundle.

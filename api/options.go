@@ -13,6 +13,14 @@ const (
 	ScrubGuestinfo  = "guestinfo"  // the user data in VMware's guestinfo
 )
 
+// The outcomes of a scrub, in Machine.Scrub.
+const (
+	ScrubPending = "pending" // the agent has not reported yet
+	ScrubDone    = "done"
+	ScrubAbsent  = "absent" // the machine has no such place
+	ScrubFailed  = "failed"
+)
+
 // Options says how a config is delivered. The zero value has every default.
 type Options struct {
 	// Format is detected if it is empty. FormatRaw is never detected.

@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // Signer signs a request for a stack's API Gateway. It is called before each attempt.
@@ -63,6 +64,11 @@ func New(c Config) (*Client, error) {
 		return nil, errors.New("both a token and a signer are set: give the token for `kindling serve`, " +
 			"or the signer for a stack")
 	}
+	token := strings.TrimSpace(c.Token)
+	if strings.ContainsFunc(token, unicode.IsControl) {
+		return nil, errors.New("the admin token has a line break or a control character in it: " +
+			"it must be the contents of admin-token in the service's data folder")
+	}
 	httpClient := http.Client{Timeout: time.Minute}
 	if c.HTTPClient != nil {
 		httpClient = *c.HTTPClient
@@ -70,7 +76,7 @@ func New(c Config) (*Client, error) {
 	httpClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &Client{
 		endpoint: strings.TrimRight(c.Endpoint, "/"),
-		token:    strings.TrimSpace(c.Token),
+		token:    token,
 		signer:   c.Signer,
 		http:     &httpClient,
 		retryFor: c.RetryFor,
@@ -84,6 +90,12 @@ func isEndpoint(text string) bool {
 	}
 	return u.Scheme == "http" || u.Scheme == "https"
 }
+
+// String leaves out the credentials, so that printing or logging a Client cannot leak them.
+func (c *Client) String() string { return "kindling client for " + c.endpoint }
+
+// GoString does the same for %#v.
+func (c *Client) GoString() string { return c.String() }
 
 // Endpoint returns the service's URL, with no slash at its end.
 func (c *Client) Endpoint() string { return c.endpoint }

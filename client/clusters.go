@@ -16,7 +16,7 @@ func (c *Client) SetCluster(ctx context.Context, name string, req api.SetCluster
 // time, as the loop needs it. An error ends the listing.
 func (c *Client) Members(ctx context.Context, cluster string) iter.Seq2[api.Member, error] {
 	if err := checkName(cluster); err != nil {
-		return func(yield func(api.Member, error) bool) { yield(api.Member{}, err) }
+		return failedListing[api.Member](err)
 	}
 	split := func(page api.Directory) ([]api.Member, string) { return page.Members, page.Next }
 	return paged(ctx, c, c.directoryCall(cluster), split)

@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -14,8 +15,12 @@ import (
 )
 
 // IsTransient reports whether the same call may succeed later: the service could not be reached, or
-// it or its gateway answered with a 5xx or a 429. It reports false for nil.
+// it or its gateway answered with a 5xx or a 429. It reports false for nil, and for a call that
+// was cancelled.
 func IsTransient(err error) bool {
+	if errors.Is(err, context.Canceled) {
+		return false
+	}
 	if problem, ok := errors.AsType[*api.Problem](err); ok {
 		return problem.Status >= 500 || problem.Status == http.StatusTooManyRequests
 	}
@@ -35,14 +40,19 @@ func (e networkError) Unwrap() error { return e.error }
 // as ".." would lead to another route.
 func checkName(name string) error {
 	if err := naming.Check(name); err != nil {
-		return &api.Problem{
-			Type:   api.ProblemPrefix + string(api.ReasonInvalidRequest),
-			Title:  http.StatusText(http.StatusBadRequest),
-			Status: http.StatusBadRequest,
-			Detail: err.Error(),
-		}
+		return invalidRequest(err.Error())
 	}
 	return nil
+}
+
+// invalidRequest is the problem for a request that is refused before it is sent.
+func invalidRequest(detail string) error {
+	return &api.Problem{
+		Type:   api.ProblemPrefix + string(api.ReasonInvalidRequest),
+		Title:  http.StatusText(http.StatusBadRequest),
+		Status: http.StatusBadRequest,
+		Detail: detail,
+	}
 }
 
 // problemIn returns the error of an answer whose status is 400 or more. If Kindling did not write

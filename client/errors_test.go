@@ -3,6 +3,7 @@ package client_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -48,10 +49,25 @@ func TestNewRefusesWhatCannotWork(t *testing.T) {
 			t.Errorf("%q: got %v", endpoint, err)
 		}
 	}
-	_, err := client.New(client.Config{Endpoint: "https://a", Token: "token", Signer: signerFunc(nil)})
-	if err == nil || !strings.Contains(err.Error(), "both") {
-		t.Errorf("with a token and a signer: got %v", err)
+	for want, config := range map[string]client.Config{
+		"both":       {Endpoint: "https://a", Token: "token", Signer: signerFunc(nil)},
+		"line break": {Endpoint: "https://a", Token: "two\nlines"},
+	} {
+		Contains(t, fmt.Sprint(Err(client.New(config))), want)
 	}
+}
+
+func TestPrintingAClientShowsNoToken(t *testing.T) {
+	c := Must(client.New(client.Config{Endpoint: "https://a", Token: Marker}))(t)
+	if printed := fmt.Sprintf("%v %+v %#v", c, c, c); strings.Contains(printed, Marker) {
+		t.Error(printed)
+	}
+}
+
+func TestAnEmptyStateDoesNotListEveryMachine(t *testing.T) {
+	s := newStranger(t, answering(200, "{}"))
+	listing := s.client.Machines(t.Context(), api.MachineFilter{States: []api.State{""}})
+	Refused(t, Err(client.Collect(listing)), 400, api.ReasonInvalidRequest, "empty")
 }
 
 func TestANameThatWouldChangeTheRouteIsNeverSent(t *testing.T) {
@@ -153,7 +169,7 @@ func TestCancellingEndsTheRetries(t *testing.T) {
 			time.AfterFunc(delay, cancel)
 			w.WriteHeader(http.StatusBadGateway)
 		})
-		if _, err := s.client.Keys(ctx); !errors.Is(err, context.Canceled) {
+		if _, err := s.client.Keys(ctx); !errors.Is(err, context.Canceled) || client.IsTransient(err) {
 			t.Errorf("got %v", err)
 		}
 		cancel()

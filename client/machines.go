@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,6 +29,10 @@ func (c *Client) Machine(ctx context.Context, name string) (api.Machine, error) 
 // Machines lists the machines that match, in no particular order. It reads a page at a time, as the
 // loop needs it. An error ends the listing.
 func (c *Client) Machines(ctx context.Context, filter api.MachineFilter) iter.Seq2[api.Machine, error] {
+	// An empty state would be left out of the query, and the listing would have every machine.
+	if slices.Contains(filter.States, "") {
+		return failedListing[api.Machine](invalidRequest("a state in the filter is empty: name it, or leave it out"))
+	}
 	var states []string
 	for _, state := range filter.States {
 		states = append(states, string(state))

@@ -45,3 +45,11 @@ func paged[Page, Item any](
 		}
 	}
 }
+
+// failedListing yields nothing but the error.
+func failedListing[Item any](err error) iter.Seq2[Item, error] {
+	return func(yield func(Item, error) bool) {
+		var none Item
+		yield(none, err)
+	}
+}

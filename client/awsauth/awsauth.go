@@ -68,19 +68,25 @@ func FindStack(ctx context.Context, name string, o StackOptions) (Stack, error) 
 	if c.Region == "" {
 		return Stack{}, errors.New("no AWS region is set: add `region`, or set AWS_REGION")
 	}
+	endpoint, err := StackEndpoint(ctx, c, name)
+	return Stack{Endpoint: endpoint, Config: c}, err
+}
+
+// StackEndpoint reads a stack's endpoint with an AWS config that the caller has made, such as one for
+// an assumed role.
+func StackEndpoint(ctx context.Context, c aws.Config, name string) (string, error) {
 	input := &cloudformation.DescribeStacksInput{StackName: &name}
 	out, err := cloudformation.NewFromConfig(c).DescribeStacks(ctx, input)
 	if err != nil {
-		return Stack{}, fmt.Errorf("cannot read stack %s in %s; check its name, `region` and `profile`: %w",
+		return "", fmt.Errorf("cannot read stack %s in %s; check its name, `region` and `profile`: %w",
 			name, c.Region, err)
 	}
 	for _, stack := range out.Stacks {
 		for _, output := range stack.Outputs {
 			if aws.ToString(output.OutputKey) == "Endpoint" {
-				return Stack{Endpoint: aws.ToString(output.OutputValue), Config: c}, nil
+				return aws.ToString(output.OutputValue), nil
 			}
 		}
 	}
-	return Stack{}, fmt.Errorf("stack %s has no Endpoint output: "+
-		"it is not Kindling's, or its deploy has not finished", name)
+	return "", fmt.Errorf("stack %s has no Endpoint output: it is not Kindling's, or its deploy has not finished", name)
 }

@@ -35,16 +35,21 @@ func (r *request) run() (err error) {
 		return refusal.New(refusal.Unauthorized, "%s", r.missingIdentityAdvice())
 	}
 	if r.route.admin {
-		if err := r.checkQuery(); err != nil {
-			return err
-		}
-	}
-	if r.name() != "" {
-		if err := naming.Check(r.name()); err != nil {
+		if err := r.checkNameAndQuery(); err != nil {
 			return err
 		}
 	}
 	return r.route.handle(r)
+}
+
+func (r *request) checkNameAndQuery() error {
+	if err := r.checkQuery(); err != nil {
+		return err
+	}
+	if r.name() == "" {
+		return nil // the route has none
+	}
+	return naming.Check(r.name())
 }
 
 func (r *request) missingIdentityAdvice() string {

@@ -27,7 +27,8 @@ func newFixture() *fixture {
 	f.cache = &token.Cache{
 		Now: func() time.Time { return f.now },
 		Load: func(context.Context) (token.Ring, error) {
-			if f.loads++; f.down {
+			f.loads++
+			if f.down {
 				return nil, errors.New("the store is down")
 			}
 			return slices.Clone(f.ring), nil
@@ -53,9 +54,11 @@ func (f *fixture) outcome(t *testing.T, key token.Key) string {
 	}
 }
 
+// expect verifies a token of the key, and checks the outcome and the number of loads so far.
 func (f *fixture) expect(t *testing.T, key token.Key, want string, loads int) {
 	t.Helper()
-	if got := f.outcome(t, key); got != want || f.loads != loads {
+	got := f.outcome(t, key)
+	if got != want || f.loads != loads {
 		t.Fatalf("got %s after %d loads; want %s after %d", got, f.loads, want, loads)
 	}
 }

@@ -24,7 +24,7 @@ const maxLen = 1024
 // Kind says what a token is good for.
 type Kind string
 
-// The kinds.
+// The kinds of token.
 const (
 	Boot    Kind = "boot"    // fetches one machine's bundle
 	Checkin Kind = "checkin" // proves that the bundle arrived
@@ -56,7 +56,11 @@ var encoding = base64.RawURLEncoding
 func (k Key) Sign(c Claims) string {
 	claims, _ := json.Marshal(c) // strings and numbers always encode
 	signed := Prefix + string(c.Kind) + "." + k.ID + "." + encoding.EncodeToString(claims)
-	return signed + "." + encoding.EncodeToString(k.mac([]byte(signed)))
+	return signed + "." + k.encodedMAC(signed)
+}
+
+func (k Key) encodedMAC(signed string) string {
+	return encoding.EncodeToString(k.mac([]byte(signed)))
 }
 
 // Digest fingerprints an input. Unlike a plain hash it is of no use for guessing a password in
@@ -78,11 +82,14 @@ func (k Key) mac(message []byte) []byte {
 
 // Unverified is a token of the right shape, of which nothing can be believed yet.
 type Unverified struct {
-	KeyID                     string
-	kind, claims, signed, mac string
+	KeyID  string
+	kind   string
+	claims string
+	mac    string
+	signed string // the text that the MAC covers
 }
 
-// Parse splits a token.
+// Parse splits a token into its parts. It checks only the shape.
 func Parse(text string) (Unverified, error) {
 	if len(text) > maxLen || !strings.HasPrefix(text, Prefix) {
 		return Unverified{}, ErrInvalid
@@ -91,19 +98,23 @@ func Parse(text string) (Unverified, error) {
 	if len(parts) != 5 {
 		return Unverified{}, ErrInvalid
 	}
-	signed := text[:len(text)-len(parts[4])-1]
+	signed := text[:strings.LastIndexByte(text, '.')]
 	return Unverified{kind: parts[1], KeyID: parts[2], claims: parts[3], mac: parts[4], signed: signed}, nil
 }
 
 // Verify returns the claims if the key signed them.
 func (u Unverified) Verify(k Key) (Claims, error) {
-	// Comparing the text rather than the decoded MAC leaves each token one spelling.
-	if !hmac.Equal([]byte(u.mac), []byte(encoding.EncodeToString(k.mac([]byte(u.signed))))) {
+	// The MACs are compared as text. Several base64 texts decode to the same bytes, and a token must
+	// have only one spelling.
+	if !hmac.Equal([]byte(u.mac), []byte(k.encodedMAC(u.signed))) {
+		return Claims{}, ErrInvalid
+	}
+	data, err := encoding.DecodeString(u.claims)
+	if err != nil {
 		return Claims{}, ErrInvalid
 	}
 	claims := Claims{Kind: Kind(u.kind)}
-	data, err := encoding.DecodeString(u.claims)
-	if err != nil || json.Unmarshal(data, &claims) != nil {
+	if err := json.Unmarshal(data, &claims); err != nil {
 		return Claims{}, ErrInvalid
 	}
 	return claims, nil

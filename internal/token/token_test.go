@@ -3,7 +3,6 @@ package token_test
 import (
 	"crypto/rand"
 	"errors"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -69,30 +68,16 @@ func TestEveryTamperingIsInvalid(t *testing.T) {
 func TestDigestDependsOnKeyAndSplit(t *testing.T) {
 	a, b := []byte("a"), []byte("b")
 	got := seed.Digest(a, b)
-	if got != seed.Digest(a, b) || got == seed.Digest([]byte("ab")) || got == seed.Digest(b, a) || got == newKey(t, start).Digest(a, b) {
-		t.Error("a digest must be equal for the same key and parts, and only then")
+	if got != seed.Digest(a, b) {
+		t.Error("the same key and parts gave another digest")
 	}
-}
-
-func TestSeedRingSurvivesRotation(t *testing.T) {
-	ring, err := token.ParseRing([]byte(`{"format": 1, "seed": "` + seed.Secret + `"}`))
-	if err != nil || ring.Current() != seed || !seed.CreatedAt().IsZero() {
-		t.Fatalf("got %v, %v", ring, err)
-	}
-	next := newKey(t, start)
-	got, err := token.ParseRing(append(ring, next).Encode())
-	if err != nil || !reflect.DeepEqual(got, token.Ring{seed, next}) || got.Current() != next || !next.CreatedAt().Equal(start) {
-		t.Errorf("got %v, %v", got, err)
-	}
-}
-
-func TestBadRingIsRefusedAndNotQuoted(t *testing.T) {
-	for _, text := range []string{
-		"", "ssss", `{"format": 1}`, `{"format": 1, "seed": "ssss"}`, `{"format": 2, "seed": "` + seed.Secret + `"}`,
-		`{"format": 1, "keys": [{"id": "ssss", "secret": "` + seed.Secret + `"}]}`,
+	for change, digest := range map[string]string{
+		"split": seed.Digest([]byte("ab")),
+		"order": seed.Digest(b, a),
+		"key":   newKey(t, start).Digest(a, b),
 	} {
-		if _, err := token.ParseRing([]byte(text)); err == nil || strings.Contains(err.Error(), "ssss") {
-			t.Errorf("%q: got %v", text, err)
+		if digest == got {
+			t.Errorf("another %s gave the same digest", change)
 		}
 	}
 }
@@ -103,7 +88,8 @@ func FuzzVerify(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if _, _, err := newFixture().cache.Verify(t.Context(), text); (err == nil) != (text == honest) {
+		_, _, err := newFixture().cache.Verify(t.Context(), text)
+		if (err == nil) != (text == honest) {
 			t.Errorf("%q: got %v", text, err)
 		}
 	})

@@ -3,13 +3,12 @@ package aws
 import (
 	"bytes"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/smithy-go"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"kindling/internal/store"
 )
@@ -27,23 +26,24 @@ func NewBucket(client *s3.Client, name, kmsKey string) *Bucket {
 	return &Bucket{client: client, presigner: newPresigner(client.Options(), name), name: name, kmsKey: kmsKey}
 }
 
-func hasCode(err error, codes ...string) bool {
-	failure, ok := errors.AsType[smithy.APIError](err)
-	return ok && slices.Contains(codes, failure.ErrorCode())
-}
-
 // Put implements store.Objects.
 func (b *Bucket) Put(ctx context.Context, key string, data []byte) error {
 	in := &s3.PutObjectInput{
-		Bucket: &b.name, Key: &key, Body: bytes.NewReader(data), IfNoneMatch: aws.String("*"), CacheControl: aws.String("no-store"),
+		Bucket:       &b.name,
+		Key:          &key,
+		Body:         bytes.NewReader(data),
+		IfNoneMatch:  aws.String("*"),
+		CacheControl: aws.String("no-store"),
 	}
 	if b.kmsKey != "" {
-		in.ServerSideEncryption, in.SSEKMSKeyId = "aws:kms", &b.kmsKey
+		in.ServerSideEncryption = types.ServerSideEncryptionAwsKms
+		in.SSEKMSKeyId = &b.kmsKey
 	}
-	if _, err := b.client.PutObject(ctx, in); !hasCode(err, "PreconditionFailed") {
-		return err
+	_, err := b.client.PutObject(ctx, in)
+	if hasErrorCode(err, "PreconditionFailed") {
+		return nil // the key has an object already
 	}
-	return nil
+	return err
 }
 
 // Get implements store.Objects.
@@ -53,38 +53,38 @@ func (b *Bucket) Get(ctx context.Context, key string) ([]byte, error) {
 		return nil, err
 	}
 	defer out.Body.Close()
-	data := bytes.NewBuffer(make([]byte, 0, max(aws.ToInt64(out.ContentLength), 0)+bytes.MinRead))
+	// ReadFrom grows a buffer that has less than MinRead to spare, which would copy the whole object.
+	size := max(aws.ToInt64(out.ContentLength), 0)
+	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
 	_, err = data.ReadFrom(out.Body)
 	return data.Bytes(), err
 }
 
-// Delete implements store.Objects. The answer to a plain delete shows whether the bucket keeps
-// versions, so turning versioning on later cannot leave a secret behind.
+// Delete implements store.Objects. It starts with a plain delete, whose answer shows whether the bucket
+// keeps versions. So no secret is left behind, even if versioning is turned on after the deployment.
 func (b *Bucket) Delete(ctx context.Context, key string) error {
 	out, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: &key})
-	if err != nil || !aws.ToBool(out.DeleteMarker) {
+	if err != nil {
 		return err
 	}
+	keepsVersions := aws.ToBool(out.DeleteMarker)
+	if !keepsVersions {
+		return nil
+	}
+	return b.deleteAllVersions(ctx, key)
+}
+
+// deleteAllVersions needs no cursor: it reads the first page again after deleting what was on it.
+func (b *Bucket) deleteAllVersions(ctx context.Context, key string) error {
 	for {
 		page, err := b.client.ListObjectVersions(ctx, &s3.ListObjectVersionsInput{Bucket: &b.name, Prefix: &key})
 		if err != nil {
 			return err
 		}
-		// Markers go last: removing one first would make the secret current again.
-		var ids []*string
-		for _, v := range page.Versions {
-			if aws.ToString(v.Key) == key {
-				ids = append(ids, v.VersionId)
-			}
-		}
-		more := len(ids) > 0 && aws.ToBool(page.IsTruncated)
-		for _, marker := range page.DeleteMarkers {
-			if aws.ToString(marker.Key) == key && !more {
-				ids = append(ids, marker.VersionId)
-			}
-		}
+		ids := versionsToDelete(page, key)
 		for _, id := range ids {
-			if _, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: &key, VersionId: id}); err != nil && !hasCode(err, "NoSuchVersion") {
+			_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: &key, VersionId: id})
+			if err != nil && !hasErrorCode(err, "NoSuchVersion") {
 				return err
 			}
 		}
@@ -94,20 +94,41 @@ func (b *Bucket) Delete(ctx context.Context, key string) error {
 	}
 }
 
-// List implements store.Objects. Unlike a HEAD, it needs no right to read an object.
+// versionsToDelete returns the IDs of the key's versions on the page, and then those of its delete
+// markers. The markers go last, because removing one first would make the secret current again.
+func versionsToDelete(page *s3.ListObjectVersionsOutput, key string) (ids []*string) {
+	for _, version := range page.Versions {
+		if aws.ToString(version.Key) == key {
+			ids = append(ids, version.VersionId)
+		}
+	}
+	mayHaveMoreVersions := len(ids) > 0 && aws.ToBool(page.IsTruncated)
+	if mayHaveMoreVersions {
+		return ids
+	}
+	for _, marker := range page.DeleteMarkers {
+		if aws.ToString(marker.Key) == key {
+			ids = append(ids, marker.VersionId)
+		}
+	}
+	return ids
+}
+
+// List implements store.Objects. A cursor is the last key of the page before. Listing needs no right
+// to read an object, as a HEAD request would.
 func (b *Bucket) List(ctx context.Context, q store.Query) (keys []string, next string, err error) {
 	in := &s3.ListObjectVersionsInput{Bucket: &b.name, Prefix: &q.Prefix, MaxKeys: aws.Int32(int32(q.Limit))}
 	if q.Cursor != "" {
 		in.KeyMarker = &q.Cursor
 	}
-	// A page can end among one key's delete markers. It is read on until a version or the next key.
 	for {
 		out, err := b.client.ListObjectVersions(ctx, in)
 		if err != nil {
 			return nil, "", err
 		}
-		for _, v := range out.Versions {
-			if key := aws.ToString(v.Key); key > q.Cursor {
+		for _, version := range out.Versions {
+			key := aws.ToString(version.Key)
+			if key > q.Cursor {
 				keys = append(keys, key)
 			}
 		}
@@ -118,7 +139,9 @@ func (b *Bucket) List(ctx context.Context, q store.Query) (keys []string, next s
 		if len(keys) > 0 {
 			return keys, keys[len(keys)-1], nil
 		}
-		in.KeyMarker, in.VersionIdMarker = out.NextKeyMarker, out.NextVersionIdMarker
+		// S3's page held no new key that could be the cursor, as when it has only delete markers. Read on.
+		in.KeyMarker = out.NextKeyMarker
+		in.VersionIdMarker = out.NextVersionIdMarker
 	}
 }
 

@@ -27,16 +27,23 @@ type presigner struct {
 	bucketURL   func() (url.URL, error)
 }
 
-func newPresigner(o s3.Options, bucket string) presigner {
+func newPresigner(options s3.Options, bucket string) presigner {
+	resolveBucketURL := func() (url.URL, error) {
+		endpoint, err := options.EndpointResolverV2.ResolveEndpoint(context.Background(), s3.EndpointParameters{
+			Bucket:         &bucket,
+			Region:         &options.Region,
+			Endpoint:       options.BaseEndpoint,
+			ForcePathStyle: &options.UsePathStyle,
+		})
+		return endpoint.URI, err
+	}
+	// Unlike other services, S3 signs a path as it is sent, without escaping it again.
+	signer := v4.NewSigner(func(o *v4.SignerOptions) { o.DisableURIPathEscaping = true })
 	return presigner{
-		signer:      v4.NewSigner(func(o *v4.SignerOptions) { o.DisableURIPathEscaping = true }), // S3 signs a path as it is sent
-		credentials: o.Credentials, region: o.Region,
-		bucketURL: sync.OnceValues(func() (url.URL, error) {
-			endpoint, err := o.EndpointResolverV2.ResolveEndpoint(context.Background(), s3.EndpointParameters{
-				Bucket: &bucket, Region: &o.Region, Endpoint: o.BaseEndpoint, ForcePathStyle: &o.UsePathStyle,
-			})
-			return endpoint.URI, err
-		}),
+		signer:      signer,
+		credentials: options.Credentials,
+		region:      options.Region,
+		bucketURL:   sync.OnceValues(resolveBucketURL),
 	}
 }
 

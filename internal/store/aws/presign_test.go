@@ -29,20 +29,36 @@ func TestURLsAreThoseOfThePresignClient(t *testing.T) {
 		{Region: "us-east-1", BaseEndpoint: new("http://127.0.0.1:1"), UsePathStyle: true},
 		{Region: "us-east-1", BaseEndpoint: new("https://127.0.0.1:443/s3/"), UsePathStyle: true},
 	} {
-		o.Credentials, o.HTTPClient, o.ResponseChecksumValidation = credentials, noNetwork{}, aws.ResponseChecksumValidationWhenRequired
+		o.Credentials = credentials
+		o.HTTPClient = noNetwork{}
+		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 		client := s3.New(o)
 		for _, bucket := range []string{"plain-name", "name.with.dots"} {
 			for _, key := range []string{"machines/web-1.example/0123abcd", "a b+c=d%2F/é"} {
-				want, err := s3.NewPresignClient(client).PresignGetObject(t.Context(), &s3.GetObjectInput{Bucket: &bucket, Key: &key}, s3.WithPresignExpires(store.URLLife))
-				if err != nil {
-					t.Fatal(err)
-				}
-				parsed, _ := url.Parse(want.URL) // a fault in either shows in the comparison
-				signedAt, _ := time.Parse("20060102T150405Z", parsed.Query().Get("X-Amz-Date"))
-				if got, err := newPresigner(client.Options(), bucket).sign(t.Context(), key, signedAt); err != nil || got != want.URL {
-					t.Errorf("got %s, %v\nwant %s", got, err, want.URL)
+				want, signedAt := presignWithSDK(t, client, bucket, key)
+				got, err := newPresigner(client.Options(), bucket).sign(t.Context(), key, signedAt)
+				if err != nil || got != want {
+					t.Errorf("got %s, %v\nwant %s", got, err, want)
 				}
 			}
 		}
 	}
+}
+
+func presignWithSDK(t *testing.T, client *s3.Client, bucket, key string) (signedURL string, signedAt time.Time) {
+	t.Helper()
+	in := &s3.GetObjectInput{Bucket: &bucket, Key: &key}
+	signed, err := s3.NewPresignClient(client).PresignGetObject(t.Context(), in, s3.WithPresignExpires(store.URLLife))
+	if err != nil {
+		t.Fatal(err)
+	}
+	parsed, err := url.Parse(signed.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	signedAt, err = time.Parse("20060102T150405Z", parsed.Query().Get("X-Amz-Date"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return signed.URL, signedAt
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
-// These tests hold the SDK to two things that some of its releases get wrong.
+// These tests check two things that some releases of the SDK get wrong, so that an upgrade shows them.
 
 func sdkConfig(t *testing.T, handler http.HandlerFunc) aws.Config {
 	server := httptest.NewServer(handler)
@@ -50,6 +50,7 @@ type clientFunc func(*http.Request) (*http.Response, error)
 
 func (f clientFunc) Do(r *http.Request) (*http.Response, error) { return f(r) }
 
+// onRead calls do before each read.
 type onRead struct {
 	io.ReadCloser
 	do func()
@@ -60,7 +61,8 @@ func (r onRead) Read(p []byte) (int, error) {
 	return r.ReadCloser.Read(p)
 }
 
-// Each extra copy of an increment takes a place from a fleet's limit.
+// A reply can arrive before the goroutine that sent the request has finished. The SDK must not send the
+// request again then, because each extra copy of an increment takes a place from a fleet's limit.
 func TestAReplyThatOvertakesItsSenderCausesNoResend(t *testing.T) {
 	var requests atomic.Int32
 	reading := make(chan struct{})

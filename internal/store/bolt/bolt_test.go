@@ -1,7 +1,6 @@
 package bolt_test
 
 import (
-	"errors"
 	"log/slog"
 	"net/http/httptest"
 	"os"
@@ -28,6 +27,7 @@ func open(t *testing.T, dir, url string) *bolt.Folder {
 }
 
 func TestContract(t *testing.T) {
+	t.Parallel()
 	storetest.Run(t, func(t *testing.T) storetest.Stores {
 		server := httptest.NewUnstartedServer(nil)
 		f := open(t, t.TempDir(), "http://"+server.Listener.Addr().String())
@@ -40,9 +40,11 @@ func TestContract(t *testing.T) {
 }
 
 func TestSecondProcessIsRefused(t *testing.T) {
+	t.Parallel() // it waits for the lock
 	dir := t.TempDir()
 	open(t, dir, "")
-	if _, err := bolt.Open(dir, "", time.Now); err == nil || !strings.Contains(err.Error(), "another `kindling serve`") {
+	_, err := bolt.Open(dir, "", time.Now)
+	if err == nil || !strings.Contains(err.Error(), "another `kindling serve`") {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -50,17 +52,24 @@ func TestSecondProcessIsRefused(t *testing.T) {
 func TestLostRingIsNotSilentlyReplaced(t *testing.T) {
 	dir := t.TempDir()
 	f := open(t, dir, "")
-	err := f.Records.Write(t.Context(), store.Item{Kind: "machine", Name: "a", Version: 1})
-	if err := errors.Join(err, f.Close(), os.Remove(filepath.Join(dir, "keyring.json"))); err != nil {
+	if err := f.Records.Write(t.Context(), store.Item{Kind: "machine", Name: "a", Version: 1}); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := bolt.Open(dir, "", time.Now); err == nil || !strings.Contains(err.Error(), "key ring is missing") {
+	if err := f.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Remove(filepath.Join(dir, "keyring.json")); err != nil {
+		t.Fatal(err)
+	}
+	_, err := bolt.Open(dir, "", time.Now)
+	if err == nil || !strings.Contains(err.Error(), "key ring is missing") {
 		t.Fatalf("got %v", err)
 	}
 }
 
 func TestOnlyExpiredItemsAreDropped(t *testing.T) {
-	f, now := open(t, t.TempDir(), ""), time.Now()
+	f := open(t, t.TempDir(), "")
+	now := time.Now()
 	for _, item := range []store.Item{
 		{Name: "old", Version: 1, Expires: now},
 		{Name: "young", Version: 1, Expires: now.Add(time.Hour)},

@@ -1,13 +1,18 @@
 // Package bolt keeps Kindling's stores in one folder, for `kindling serve`: the records in a bbolt
-// database, and the objects, the key ring and the secrets in files.
+// database, and the objects, the key ring and the secrets in files. The folder holds:
+//
+//	kindling.db     the records
+//	objects/        the bundles and the fleets' revisions, each under its key
+//	keyring.json    the key ring
+//	secrets/        the values of secret files
+//	admin-token     the admin token
+//	download-key    the key that signs download URLs
+//	.kindling-tmp/  files that are being written
 package bolt
 
 import (
-	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -15,7 +20,6 @@ import (
 	"kindling/internal/fleet"
 	"kindling/internal/machine"
 	"kindling/internal/store"
-	"kindling/internal/token"
 )
 
 // Folder is an open data folder.
@@ -44,50 +48,42 @@ func Open(dir, publicURL string, now func() time.Time) (*Folder, error) {
 	}
 	f := &Folder{Records: records, Objects: &Objects{dir: objects, publicURL: publicURL, now: now}}
 	if err := f.openFiles(dir); err != nil {
-		return nil, errors.Join(err, records.Close())
+		closeErr := records.Close()
+		return nil, errors.Join(err, closeErr)
 	}
 	return f, nil
 }
 
+// openFiles sets up all that is not in the database. The database must be open, because its lock keeps
+// a second process from emptying the scratch folder of the first.
 func (f *Folder) openFiles(dir string) error {
-	tmp, err := newScratch(filepath.Join(dir, ".kindling-tmp"))
+	scratch, err := newScratchFolder(filepath.Join(dir, ".kindling-tmp"))
 	if err != nil {
 		return err
 	}
-	ring := &ringFile{path: filepath.Join(dir, "keyring.json"), scratch: tmp}
-	if err := f.ensureRing(ring); err != nil {
+	f.Objects.scratch = scratch
+
+	ring := &ringFile{path: filepath.Join(dir, "keyring.json"), scratch: scratch}
+	if err := ring.checkOrCreate(f.Records, f.Objects.now); err != nil {
 		return fmt.Errorf("%s: %w", ring.path, err)
 	}
+	f.Ring = ring
+
 	secrets := filepath.Join(dir, "secrets")
 	if err := os.MkdirAll(secrets, 0o700); err != nil {
 		return err
 	}
-	f.Ring, f.Objects.scratch, f.Secrets = ring, tmp, secretFolder(secrets)
-	if f.Objects.secret, err = tmp.secret(filepath.Join(dir, "download-key")); err != nil {
-		return err
-	}
-	if f.AdminToken, err = tmp.secret(filepath.Join(dir, AdminTokenFile)); err != nil {
-		return err
-	}
-	return syncDir(f.Objects.dir)
-}
+	f.Secrets = secretFolder(secrets)
 
-func (f *Folder) ensureRing(ring *ringFile) error {
-	data, _, err := ring.Load(context.Background())
-	if err == nil {
-		_, err = token.ParseRing(data)
-	}
-	if !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if !f.Records.empty() {
-		return errors.New("the key ring is missing, and a new one would break every pointer: restore the file, or start with an empty folder")
-	}
-	key, err := token.NewKey(rand.Reader, f.Objects.now())
+	f.Objects.downloadKey, err = scratch.readOrCreateSecret(filepath.Join(dir, "download-key"))
 	if err != nil {
 		return err
 	}
-	return ring.scratch.write(ring.path, token.Ring{key}.Encode())
+	f.AdminToken, err = scratch.readOrCreateSecret(filepath.Join(dir, AdminTokenFile))
+	if err != nil {
+		return err
+	}
+	return syncDir(f.Objects.dir)
 }
 
 // Close releases the folder.

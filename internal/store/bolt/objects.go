@@ -2,69 +2,75 @@ package bolt
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io/fs"
-	"net/url"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
-	"kindling/internal/refusal"
 	"kindling/internal/store"
 )
 
-// DownloadPath is where `serve` stands in for S3.
-const DownloadPath = "/v1/download/"
-
 // Objects is store.Objects in a folder, with the signed URLs that S3 would give.
 type Objects struct {
-	dir       string
-	scratch   scratch
-	publicURL string
-	secret    string
-	now       func() time.Time
-	locks     [256]sync.Mutex
+	dir         string
+	scratch     scratchFolder
+	publicURL   string
+	downloadKey string
+	now         func() time.Time
+	folderLocks [256]sync.Mutex
 }
 
-// lock takes the lock of an object's folder, which comes and goes with its files.
-func (o *Objects) lock(key string) (file string, unlock func(), err error) {
+func (o *Objects) pathOf(key string) (string, error) {
 	if !fs.ValidPath(key) {
-		return "", nil, fmt.Errorf("%q is not an object key", key)
+		return "", fmt.Errorf("%q is not an object key", key)
 	}
-	mu := &o.locks[crc32.ChecksumIEEE([]byte(path.Dir(key)))%uint32(len(o.locks))]
-	mu.Lock()
-	return filepath.Join(o.dir, filepath.FromSlash(key)), mu.Unlock, nil
+	return filepath.Join(o.dir, filepath.FromSlash(key)), nil
+}
+
+// folderLock returns the lock of the folder that holds the object. Put makes that folder and Delete
+// removes it once it is empty, so they must not run in it at the same time.
+func (o *Objects) folderLock(key string) *sync.Mutex {
+	hash := crc32.ChecksumIEEE([]byte(path.Dir(key)))
+	return &o.folderLocks[hash%uint32(len(o.folderLocks))]
 }
 
 // Put implements store.Objects.
 func (o *Objects) Put(_ context.Context, key string, data []byte) error {
-	file, unlock, err := o.lock(key)
+	file, err := o.pathOf(key)
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	lock := o.folderLock(key)
+	lock.Lock()
+	defer lock.Unlock()
+
 	folder := filepath.Dir(file)
+	parent := filepath.Dir(folder)
 	if _, err := os.Stat(file); err == nil {
-		return errors.Join(syncDir(folder), syncDir(filepath.Dir(folder))) // its writer may have failed to
+		// The object is there, but the Put that wrote it may have failed before it synced the folders.
+		folderErr := syncDir(folder)
+		parentErr := syncDir(parent)
+		return errors.Join(folderErr, parentErr)
 	}
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
 	}
-	if err := o.scratch.write(file, data); err != nil {
-		_ = os.Remove(folder) // only if it is empty
+	if err := o.scratch.writeFile(file, data); err != nil {
+		removeIfEmpty(folder)
 		return err
 	}
-	return syncDir(filepath.Dir(folder))
+	return syncDir(parent)
+}
+
+func removeIfEmpty(folder string) {
+	_ = os.Remove(folder) // it fails if the folder holds a file
 }
 
 // Get implements store.Objects.
@@ -74,68 +80,48 @@ func (o *Objects) Get(_ context.Context, key string) ([]byte, error) {
 
 // Delete implements store.Objects.
 func (o *Objects) Delete(_ context.Context, key string) error {
-	file, unlock, err := o.lock(key)
+	file, err := o.pathOf(key)
 	if err != nil {
 		return err
 	}
-	defer unlock()
-	if err := os.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	lock := o.folderLock(key)
+	lock.Lock()
+	defer lock.Unlock()
+
+	err = os.Remove(file)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	folder := filepath.Dir(file)
-	if err := syncDir(folder); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	err = syncDir(folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	// The folder of one machine or fleet goes with its last object. A top folder, like machines/, stays.
 	if strings.Count(key, "/") > 1 {
-		_ = os.Remove(folder) // only if it is empty
+		removeIfEmpty(folder)
 	}
 	return nil
 }
 
-// List implements store.Objects.
+// List implements store.Objects. A cursor is the last key of the page before.
 func (o *Objects) List(_ context.Context, q store.Query) (keys []string, next string, err error) {
 	err = fs.WalkDir(os.DirFS(o.dir), path.Dir(q.Prefix), func(key string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && strings.HasPrefix(key, q.Prefix) && key > q.Cursor {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil // the prefix has no folder, or a Delete has just removed it
+		}
+		if err != nil {
+			return err
+		}
+		if !entry.IsDir() && strings.HasPrefix(key, q.Prefix) && key > q.Cursor {
 			keys = append(keys, key)
 		}
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		return err
+		return nil
 	})
 	slices.Sort(keys)
 	if len(keys) > q.Limit {
-		keys, next = keys[:q.Limit], keys[q.Limit-1]
+		keys = keys[:q.Limit]
+		next = keys[q.Limit-1]
 	}
 	return keys, next, err
-}
-
-// URL implements store.Objects.
-func (o *Objects) URL(_ context.Context, key string) (string, error) {
-	expires := strconv.FormatInt(o.now().Add(store.URLLife).Unix(), 10)
-	return o.publicURL + DownloadPath + key + "?expires=" + expires + "&signature=" + o.sign(key, expires), nil
-}
-
-func (o *Objects) sign(key, expires string) string {
-	mac := hmac.New(sha256.New, []byte(o.secret))
-	mac.Write([]byte(expires + " " + key))
-	return hex.EncodeToString(mac.Sum(nil))
-}
-
-// OpenSigned opens the object of a URL that the method URL made, given its key and its query.
-func (o *Objects) OpenSigned(key string, query url.Values) (fs.File, error) {
-	expires := query.Get("expires")
-	if !hmac.Equal([]byte(query.Get("signature")), []byte(o.sign(key, expires))) {
-		return nil, refusal.New(refusal.Unauthorized,
-			"the download URL's signature is wrong: follow the redirect unchanged")
-	}
-	expiresAt, _ := strconv.ParseInt(expires, 10, 64) // it is signed, so it is a number
-	if o.now().Unix() > expiresAt {
-		return nil, refusal.New(refusal.Expired, "the download URL has expired: fetch the pointer again")
-	}
-	f, err := os.DirFS(o.dir).Open(key)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, refusal.New(refusal.Deleted, "the bundle has been purged")
-	}
-	return f, err
 }

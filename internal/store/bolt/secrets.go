@@ -8,22 +8,25 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"kindling/internal/refusal"
 	"kindling/internal/store"
 )
 
-// secretFolder is store.Secrets in a folder: a secret's name is its path there. No link leads out.
+// secretFolder is store.Secrets in a folder: a secret's name is its path there. A symbolic link that
+// leads out of the folder is not followed.
 type secretFolder string
 
+// CheckName implements store.Secrets.
 func (secretFolder) CheckName(name string) error {
 	if !store.IsSecretName(name) {
-		return refusal.New(refusal.InvalidRequest, "a secret is named by its path inside the secrets folder, like join-token, in letters, digits and /_+=.@-")
+		return refusal.New(refusal.InvalidRequest,
+			"a secret is named by its path inside the secrets folder, like join-token, in letters, digits and /_+=.@-")
 	}
 	return nil
 }
 
+// Read implements store.Secrets.
 func (dir secretFolder) Read(_ context.Context, name string) ([]byte, error) {
 	f, err := os.OpenInRoot(string(dir), filepath.FromSlash(name))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -40,29 +43,44 @@ func (dir secretFolder) Read(_ context.Context, name string) ([]byte, error) {
 	return data, err
 }
 
-// UseSecrets reads secret files from another folder than secrets/ in the data folder.
+// UseSecrets makes the secrets come from dir, and not from secrets/ in the data folder.
 func (f *Folder) UseSecrets(dir string) error {
 	secrets, err := os.Stat(dir)
 	if err != nil {
 		return err
 	}
-	data, err := filepath.Abs(f.Objects.dir)
-	if err == nil {
-		data, err = filepath.EvalSymlinks(data)
-	}
+	holdsData, err := isAtOrAbove(secrets, f.Objects.dir)
 	if err != nil {
 		return err
 	}
-	var above []string
-	for ; !slices.Contains(above, data); data = filepath.Dir(data) {
-		above = append(above, data)
-	}
-	if !secrets.IsDir() || slices.ContainsFunc(above, func(dir string) bool {
-		info, err := os.Stat(dir)
-		return err == nil && os.SameFile(info, secrets)
-	}) {
-		return fmt.Errorf("%s must be a folder that does not hold the data folder, or the signing keys could be named as a secret", dir)
+	if !secrets.IsDir() || holdsData {
+		return fmt.Errorf("%s must be a folder that does not hold the data folder, "+
+			"or the signing keys could be named as a secret", dir)
 	}
 	f.Secrets = secretFolder(dir)
 	return nil
+}
+
+// isAtOrAbove reports whether folder is path itself or one of the folders that hold it. It compares
+// files and not their names, so that a link cannot hide the answer.
+func isAtOrAbove(folder fs.FileInfo, path string) (bool, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return false, err
+	}
+	path, err = filepath.EvalSymlinks(path)
+	if err != nil {
+		return false, err
+	}
+	for {
+		info, err := os.Stat(path)
+		if err == nil && os.SameFile(info, folder) {
+			return true, nil
+		}
+		parent := filepath.Dir(path)
+		if parent == path {
+			return false, nil
+		}
+		path = parent
+	}
 }

@@ -15,6 +15,7 @@ const (
 	cursorPrefix = "from:"
 )
 
+// entry is one name in an index. The set is a kind or a group, and only the due index gives a time.
 type entry struct {
 	set  string
 	at   time.Time
@@ -22,7 +23,8 @@ type entry struct {
 }
 
 func (e entry) less(other entry) bool {
-	return cmp.Or(strings.Compare(e.set, other.set), e.at.Compare(other.at), strings.Compare(e.name, other.name)) < 0
+	order := cmp.Or(strings.Compare(e.set, other.set), e.at.Compare(other.at), strings.Compare(e.name, other.name))
+	return order < 0
 }
 
 // index orders names within sets, by time and then by name. Its owner does the locking.
@@ -41,13 +43,14 @@ func (x *index) remove(e entry) {
 	}
 }
 
-// scan returns up to limit names of from's set, starting at from, for as long as while holds.
-func (x *index) scan(from entry, limit int, while func(entry) bool) (names []string) {
+// scan returns up to limit names in order, starting at from. It stops at the end of from's set, and at
+// the first entry that does not match.
+func (x *index) scan(from entry, limit int, matches func(entry) bool) (names []string) {
 	if x.tree == nil {
 		return nil
 	}
 	x.tree.AscendGreaterOrEqual(from, func(e entry) bool {
-		if len(names) >= limit || e.set != from.set || !while(e) {
+		if len(names) >= limit || e.set != from.set || !matches(e) {
 			return false
 		}
 		names = append(names, e.name)
@@ -56,12 +59,15 @@ func (x *index) scan(from entry, limit int, while func(entry) bool) (names []str
 	return names
 }
 
+// page returns one page of a set's names. A cursor holds the first name of the next page.
 func (x *index) page(set string, q store.Query) (names []string, next string, err error) {
-	from, issued := strings.CutPrefix(q.Cursor, cursorPrefix)
-	if !issued && q.Cursor != "" {
+	from, isOurs := strings.CutPrefix(q.Cursor, cursorPrefix)
+	if !isOurs && q.Cursor != "" {
 		return nil, "", store.ErrCursor
 	}
-	names = x.scan(entry{set: set, name: max(from, q.Prefix)}, q.Limit+1, func(e entry) bool { return strings.HasPrefix(e.name, q.Prefix) })
+	start := entry{set: set, name: max(from, q.Prefix)}
+	hasPrefix := func(e entry) bool { return strings.HasPrefix(e.name, q.Prefix) }
+	names = x.scan(start, q.Limit+1, hasPrefix)
 	if len(names) > q.Limit {
 		return names[:q.Limit], cursorPrefix + names[q.Limit], nil
 	}

@@ -45,8 +45,10 @@ func TestExpire(t *testing.T) {
 			t.Fatal(err)
 		}
 		records.Expire("thing", name, now)
-		if free := records.Write(t.Context(), item) == nil; free != (name == "past") {
-			t.Errorf("%s: dropped is %t", name, free)
+		err := records.Write(t.Context(), item) // version 1 can be written again only if the item is gone
+		wasDropped := err == nil
+		if wasDropped != (name == "past") {
+			t.Errorf("%s: dropped is %t", name, wasDropped)
 		}
 	}
 }

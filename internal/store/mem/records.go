@@ -11,11 +11,13 @@ import (
 	"kindling/internal/store"
 )
 
-// Records is a store.Records whose indexes never lag. It keeps an expired item until Expire.
+// Records is a store.Records whose indexes never lag. It keeps an expired item until Expire is called.
 type Records struct {
-	mu                 sync.RWMutex
-	items              map[itemKey]store.Item
-	names, due, groups index
+	mu     sync.RWMutex
+	items  map[itemKey]store.Item
+	names  index
+	due    index
+	groups index
 }
 
 type itemKey struct {
@@ -67,11 +69,12 @@ func (r *Records) Expire(kind store.Kind, name string, now time.Time) {
 	if old.Expires.IsZero() || now.Before(old.Expires) {
 		return
 	}
-	r.replace(old, store.Item{Kind: kind, Name: name})
+	r.removeFromDueAndGroup(old)
 	r.names.remove(entry{set: string(kind), name: name})
 	delete(r.items, itemKey{kind, name})
 }
 
+// replace stores and indexes the item. For a name that had nothing, old is the zero Item.
 func (r *Records) replace(old, item store.Item) {
 	if r.items == nil {
 		r.items = map[itemKey]store.Item{}
@@ -80,14 +83,18 @@ func (r *Records) replace(old, item store.Item) {
 	if old.Version == 0 {
 		r.names.add(entry{set: string(item.Kind), name: item.Name})
 	}
-	r.due.remove(entry{string(old.Kind), old.Due, old.Name})
+	r.removeFromDueAndGroup(old)
 	if !item.Due.IsZero() {
-		r.due.add(entry{string(item.Kind), item.Due, item.Name})
+		r.due.add(entry{set: string(item.Kind), at: item.Due, name: item.Name})
 	}
-	r.groups.remove(entry{set: old.Group, name: old.Name})
 	if item.Group != "" {
 		r.groups.add(entry{set: item.Group, name: item.Name})
 	}
+}
+
+func (r *Records) removeFromDueAndGroup(item store.Item) {
+	r.due.remove(entry{set: string(item.Kind), at: item.Due, name: item.Name})
+	r.groups.remove(entry{set: item.Group, name: item.Name})
 }
 
 // List implements store.Records.
@@ -106,12 +113,14 @@ func (r *Records) List(_ context.Context, kind store.Kind, q store.Query) ([]sto
 func (r *Records) Due(_ context.Context, kind store.Kind, now time.Time) ([]string, error) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return r.due.scan(entry{set: string(kind)}, store.MaxDue, func(e entry) bool { return !e.at.After(now) }), nil
+	isDue := func(e entry) bool { return !e.at.After(now) }
+	return r.due.scan(entry{set: string(kind)}, store.MaxDue, isDue), nil
 }
 
 // Group implements store.Records.
 func (r *Records) Group(_ context.Context, group, after string, limit int) ([]string, error) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return r.groups.scan(entry{set: group, name: successor(after)}, limit, func(entry) bool { return true }), nil
+	start := entry{set: group, name: successor(after)}
+	return r.groups.scan(start, limit, func(entry) bool { return true }), nil
 }

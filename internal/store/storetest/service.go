@@ -17,7 +17,7 @@ import (
 	"kindling/internal/validate"
 )
 
-// serviceCases race the real service on the stores.
+// serviceCases run the real service on the stores, with requests that race each other.
 var serviceCases = []contractCase{
 	{"racing creates give one pointer", racingCreates},
 	{"the first of racing machine keys wins", racingCheckins},
@@ -33,14 +33,14 @@ var (
 )
 
 func newService(s Stores) *service.Service {
-	now := time.Now() // stopped, so that no case straddles two hours of a limit
+	now := time.Now() // the clock stands still, so that no case straddles two hours of a fleet's limit
 	return service.New(service.Config{
 		Records: s.Records, Objects: s.Objects, Ring: s.Ring, Validate: validate.Validate,
 		Now: func() time.Time { return now }, Random: rand.Reader, Workers: 4, Log: slog.New(slog.DiscardHandler),
 	})
 }
 
-func refused(reason refusal.Reason) func(error) bool {
+func isRefusal(reason refusal.Reason) func(error) bool {
 	return func(err error) bool { return refusal.ReasonOf(err) == reason }
 }
 
@@ -48,13 +48,11 @@ func bootRequest(t *testing.T, pointer string) service.BootRequest {
 	return service.BootRequest{Token: must(provisioner.ParsePointer([]byte(pointer)))(t).Token}
 }
 
-func bundles(t *testing.T, s Stores) []string {
-	return pages(t, store.Query{Prefix: machine.BundlePrefix, Limit: 200}, func(q store.Query) ([]string, string, error) {
-		return s.Objects.List(t.Context(), q)
-	})
+func storedBundles(t *testing.T, s Stores) []string {
+	return listAll(t, store.Query{Prefix: machine.BundlePrefix, Limit: 200}, s.Objects.List)
 }
 
-func create(t *testing.T, svc *service.Service) service.BootRequest {
+func createMachine(t *testing.T, svc *service.Service) service.BootRequest {
 	created, err := svc.Machines.Create(t.Context(), caller, request)
 	check(t, err)
 	return bootRequest(t, created.Pointer)
@@ -63,7 +61,8 @@ func create(t *testing.T, svc *service.Service) service.BootRequest {
 func racingCreates(t *testing.T, s Stores) {
 	svc := newService(s)
 	var mu sync.Mutex
-	pointers, made := map[string]bool{}, 0
+	pointers := map[string]bool{}
+	made := 0
 	race(t, 12, nil, func(int) error {
 		created, err := svc.Machines.Create(t.Context(), caller, request)
 		mu.Lock()
@@ -74,28 +73,31 @@ func racingCreates(t *testing.T, s Stores) {
 		}
 		return err
 	})
-	if stored := bundles(t, s); len(pointers) != 1 || made != 1 || len(stored) != 1 {
+	if stored := storedBundles(t, s); len(pointers) != 1 || made != 1 || len(stored) != 1 {
 		t.Errorf("%d pointers, %d answers of new, bundles %v", len(pointers), made, stored)
 	}
 }
 
 func racingCheckins(t *testing.T, s Stores) {
 	svc := newService(s)
-	_, body := download(t.Context(), t, must(svc.Boots.Boot(t.Context(), create(t, svc)))(t).Location)
+	answer := must(svc.Boots.Boot(t.Context(), createMachine(t, svc)))(t)
+	_, body := download(t, answer.Location)
 	secret := must(provisioner.For(machine.CloudInit).OpenBundle([]byte(body)))(t).Files.Secret()
-	wins := race(t, 16, refused(refusal.Conflict), func(i int) error {
-		_, err := svc.Checkins.CheckIn(t.Context(), caller, service.CheckinRequest{Secret: secret, Key: strings.Repeat(fmt.Sprintf("%x", i/2), 64)})
+	wins := race(t, 16, isRefusal(refusal.Conflict), func(i int) error {
+		key := strings.Repeat(fmt.Sprintf("%x", i/2), 64) // each key is shared by two racers
+		_, err := svc.Checkins.CheckIn(t.Context(), caller, service.CheckinRequest{Secret: secret, Key: key})
 		return err
 	})
-	if m := must(svc.Machines.Get(t.Context(), "a"))(t); wins != 2 || m.State != machine.Registered || !m.IsPurged() || len(bundles(t, s)) != 0 {
+	m := must(svc.Machines.Get(t.Context(), "a"))(t)
+	if wins != 2 || m.State != machine.Registered || !m.IsPurged() || len(storedBundles(t, s)) != 0 {
 		t.Errorf("%d check-ins succeeded, want the two with one key: %+v", wins, m)
 	}
 }
 
 func racingRevoke(t *testing.T, s Stores) {
 	svc := newService(s)
-	boot := create(t, svc)
-	race(t, 12, refused(refusal.Revoked), func(i int) (err error) {
+	boot := createMachine(t, svc)
+	race(t, 12, isRefusal(refusal.Revoked), func(i int) (err error) {
 		switch {
 		case i == 6:
 			_, err = svc.Machines.Revoke(t.Context(), caller, "a")
@@ -107,13 +109,14 @@ func racingRevoke(t *testing.T, s Stores) {
 		return err
 	})
 	_, err := svc.Boots.Boot(t.Context(), boot)
-	if m := must(svc.Machines.Get(t.Context(), "a"))(t); !refused(refusal.Revoked)(err) || !m.IsPurged() || len(bundles(t, s)) != 0 {
+	m := must(svc.Machines.Get(t.Context(), "a"))(t)
+	if refusal.ReasonOf(err) != refusal.Revoked || !m.IsPurged() || len(storedBundles(t, s)) != 0 {
 		t.Errorf("a fetch got %v from %+v", err, m)
 	}
 }
 
 func racingRotations(t *testing.T, s Stores) {
-	boot := create(t, newService(s))
+	boot := createMachine(t, newService(s))
 	race(t, 4, nil, func(int) error {
 		_, err := newService(s).Keys.Rotate(t.Context())
 		return err
@@ -124,47 +127,50 @@ func racingRotations(t *testing.T, s Stores) {
 	must(newService(s).Boots.Boot(t.Context(), boot))(t)
 }
 
-func tickets(t *testing.T, svc *service.Service, limit, n int) (all []service.BootRequest) {
-	applied, err := svc.Fleets.Apply(t.Context(), caller, service.ApplyRequest{Name: "f", Config: request.Config, Limit: limit})
-	check(t, err)
+// fleetWithTickets applies the fleet "f" with the limit, and gets n tickets from its pointer.
+func fleetWithTickets(t *testing.T, svc *service.Service, limit, n int) (tickets []service.BootRequest) {
+	req := service.ApplyRequest{Name: "f", Config: request.Config, Limit: limit}
+	applied := must(svc.Fleets.Apply(t.Context(), caller, req))(t)
 	for range n {
-		all = append(all, bootRequest(t, must(svc.Boots.Boot(t.Context(), bootRequest(t, applied.Pointer)))(t).Pointer))
+		answer := must(svc.Boots.Boot(t.Context(), bootRequest(t, applied.Pointer)))(t)
+		tickets = append(tickets, bootRequest(t, answer.Pointer))
 	}
-	return all
+	return tickets
 }
 
-func expectMembers(t *testing.T, s Stores, svc *service.Service, n int) {
+func expectBooting(t *testing.T, s Stores, svc *service.Service, n int) {
 	t.Helper()
 	_, got, err := svc.Fleets.Get(t.Context(), "f")
 	check(t, err)
-	if got.Machines[machine.Booting] != n || len(bundles(t, s)) != n {
-		t.Errorf("%d bundles and %+v, want %d machines", len(bundles(t, s)), got, n)
+	if got.Machines[machine.Booting] != n || len(storedBundles(t, s)) != n {
+		t.Errorf("%d bundles and %+v, want %d machines", len(storedBundles(t, s)), got, n)
 	}
 }
 
 func racingTicket(t *testing.T, s Stores) {
 	svc := newService(s)
-	ticket := tickets(t, svc, 100, 1)[0]
+	ticket := fleetWithTickets(t, svc, 100, 1)[0]
 	race(t, 64, nil, func(int) error {
 		answer, err := svc.Boots.Boot(t.Context(), ticket)
 		if err != nil {
 			return err
 		}
-		_, body := download(t.Context(), t, answer.Location)
+		_, body := download(t, answer.Location)
 		_, err = provisioner.For(machine.CloudInit).OpenBundle([]byte(body))
 		return err
 	})
-	expectMembers(t, s, svc, 1)
+	expectBooting(t, s, svc, 1)
 }
 
 func racingLimit(t *testing.T, s Stores) {
 	svc := newService(s)
-	all := tickets(t, svc, 50, 200)
-	if wins := race(t, len(all), refused(refusal.OverLimit), func(i int) error {
-		_, err := svc.Boots.Boot(t.Context(), all[i])
+	tickets := fleetWithTickets(t, svc, 50, 200)
+	wins := race(t, len(tickets), isRefusal(refusal.OverLimit), func(i int) error {
+		_, err := svc.Boots.Boot(t.Context(), tickets[i])
 		return err
-	}); wins != 50 {
+	})
+	if wins != 50 {
 		t.Errorf("%d machines were served", wins)
 	}
-	expectMembers(t, s, svc, 50)
+	expectBooting(t, s, svc, 50)
 }

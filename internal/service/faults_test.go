@@ -15,25 +15,33 @@ import (
 	. "kindling/internal/testkit"
 )
 
-func unavailable(t *testing.T, err error) {
+func wantUnavailable(t *testing.T, err error) {
 	t.Helper()
 	Refused(t, err, 503, api.ReasonUnavailable)
 }
 
+// faults holds the two ways in which a call of a store goes wrong: it is not made, or its reply is lost.
+var faults = map[string]func(w *World, op, prefix string){"failed": (*World).Fail, "lost": (*World).Lose}
+
 // Each call of each step is failed both ways, and the step is then repeated as a client would.
 func TestEveryCallFailedAndLost(t *testing.T) {
+	t.Parallel()
 	for step, ops := range map[string][]string{
-		"create": {"load-ring", "get", "write", "put"}, "fetch": {"load-ring", "get", "write"}, "checkin": {"get", "write", "delete"},
+		"create":  {"load-ring", "get", "write", "put"},
+		"fetch":   {"load-ring", "get", "write"},
+		"checkin": {"get", "write", "delete"},
 	} {
 		for _, op := range ops {
-			for fault, inject := range map[string]func(*World, string, string){"failed": (*World).Fail, "lost": (*World).Lose} {
+			for fault, inject := range faults {
 				t.Run(step+"/"+op+"/"+fault, func(t *testing.T) {
+					t.Parallel()
 					w := New(t)
 					try := func(name string, do func() error) {
 						if name == step {
 							inject(w, op, "")
-							if err := do(); op != "delete" {
-								unavailable(t, err)
+							err := do()
+							if op != "delete" { // a purge that fails is left to the sweep
+								wantUnavailable(t, err)
 							}
 							w.Heal()
 						}
@@ -66,10 +74,11 @@ func TestAStoreThatHangsGivesA503(t *testing.T) {
 		<-ctx.Done()
 		return ctx.Err()
 	})
-	unavailable(t, m.Fetch(t.Context()))
+	wantUnavailable(t, m.Fetch(t.Context()))
 }
 
 func TestDeleteDeniedForOneOfTwo(t *testing.T) {
+	t.Parallel()
 	w := New(t)
 	w.Fail("delete", "machines/denied/")
 	for _, name := range []string{"denied", "fine"} {
@@ -79,7 +88,8 @@ func TestDeleteDeniedForOneOfTwo(t *testing.T) {
 	}
 	w.Create("idle", api.CreateMachineRequest{TTL: api.Duration(time.Second)})
 	w.Advance(time.Minute)
-	if overdue := w.Sweep(); overdue != 1 {
+	overdue := w.Sweep()
+	if overdue != 1 {
 		t.Errorf("%d overdue", overdue)
 	}
 	Contains(t, w.Output(), `"OverduePurges":1`)
@@ -90,7 +100,8 @@ func TestDeleteDeniedForOneOfTwo(t *testing.T) {
 	w.Heal()
 	w.Sweep()
 	w.Expect("denied", api.StateRegistered, "created fetched checked-in replay-refused purged")
-	if calls := w.Calls(func() { w.Sweep() }); slices.Contains(calls, "delete") || slices.Contains(calls, "write") {
+	calls := w.Calls(func() { w.Sweep() })
+	if slices.Contains(calls, "delete") || slices.Contains(calls, "write") {
 		t.Errorf("with nothing due a sweep calls %v", calls)
 	}
 }
@@ -98,20 +109,25 @@ func TestDeleteDeniedForOneOfTwo(t *testing.T) {
 // rewrite edits a stored record, as another release would have written it.
 func rewrite(w *World, name string, edit func([]byte) []byte) {
 	item := Must(w.Folder.Records.Get(w.T.Context(), "machine", name))(w.T)
-	item.Version, item.Data = item.Version+1, edit(item.Data)
+	item.Version++
+	item.Data = edit(item.Data)
 	Check(w.T, w.Folder.Records.Write(w.T.Context(), item))
 }
 
 func TestRule1ARepeatAfterAnUpgradeKeepsTheBundle(t *testing.T) {
+	t.Parallel()
 	w := New(t)
 	w.Create("a", plain)
 	otherHash := "sha512-" + strings.Repeat("0", 128)
-	rewrite(w, "a", func(data []byte) []byte { return regexp.MustCompile(`sha512-\w+`).ReplaceAll(data, []byte(otherHash)) })
-	if calls := w.Calls(func() {
-		if m := w.Create("a", plain); m.Pointer.Hash != otherHash {
+	anyHash := regexp.MustCompile(`sha512-\w+`)
+	rewrite(w, "a", func(data []byte) []byte { return anyHash.ReplaceAll(data, []byte(otherHash)) })
+	calls := w.Calls(func() {
+		m := w.Create("a", plain)
+		if m.Pointer.Hash != otherHash {
 			t.Errorf("the pointer pins %s", m.Pointer.Hash)
 		}
-	}); slices.Contains(calls, "put") {
+	})
+	if slices.Contains(calls, "put") {
 		t.Error("the repeat wrote a bundle that the pointer does not pin")
 	}
 	Check(t, w.Folder.Objects.Delete(t.Context(), w.Objects("machines/")[0]))
@@ -119,6 +135,7 @@ func TestRule1ARepeatAfterAnUpgradeKeepsTheBundle(t *testing.T) {
 }
 
 func TestRule2AnAttemptThatWasStoredAndDeletedStaysDead(t *testing.T) {
+	t.Parallel()
 	w := New(t)
 	var ghost api.CreateMachineResponse
 	w.Once("write", "", func(do func() error) error {
@@ -133,6 +150,7 @@ func TestRule2AnAttemptThatWasStoredAndDeletedStaysDead(t *testing.T) {
 }
 
 func TestRule3ASlowWriterCannotOverwriteASuccessor(t *testing.T) {
+	t.Parallel()
 	w := New(t)
 	m := w.Create("a", plain)
 	w.Before("write", "", func() {
@@ -144,15 +162,18 @@ func TestRule3ASlowWriterCannotOverwriteASuccessor(t *testing.T) {
 }
 
 func TestRule4NoRecordGoesBeforeItsBundle(t *testing.T) {
+	t.Parallel()
 	w := New(t)
 	w.Create("a", plain)
 	w.Fail("delete", "")
-	unavailable(t, Err(w.Admin.DeleteMachine(t.Context(), "a", api.DeleteMachineRequest{})))
-	unavailable(t, Err(w.Admin.CreateMachine(t.Context(), "a", api.CreateMachineRequest{Config: plain.Config, Replace: true})))
+	wantUnavailable(t, Err(w.Admin.DeleteMachine(t.Context(), "a", api.DeleteMachineRequest{})))
+	replace := api.CreateMachineRequest{Config: plain.Config, Replace: true}
+	wantUnavailable(t, Err(w.Admin.CreateMachine(t.Context(), "a", replace)))
 	w.Expect("a", api.StateRevoked, "created revoked")
 }
 
 func TestRule5TheSweepLosesToAFetchThatWasInTime(t *testing.T) {
+	t.Parallel()
 	w := New(t)
 	m := w.Create("a", plain)
 	w.Advance(machine.DefaultTTL)
@@ -166,23 +187,30 @@ func TestRule5TheSweepLosesToAFetchThatWasInTime(t *testing.T) {
 }
 
 func TestRule6AWriteThatLandsAfterThePurge(t *testing.T) {
+	t.Parallel()
 	w := New(t)
-	event := func(key string) bool { return Must(w.Service().Purger.DeleteIfUnwanted(t.Context(), key))(t) }
+	expectEvent := func(key string, wantDeleted bool) {
+		t.Helper()
+		deleted := Must(w.Service().Purger.DeleteIfUnwanted(t.Context(), key))(t)
+		if deleted != wantDeleted {
+			t.Errorf("after the event for %s, deleted is %t", key, deleted)
+		}
+	}
 	w.Before("put", "", func() { Must(w.Admin.RevokeMachine(t.Context(), "a"))(t) })
 	w.Create("a", plain)
 	late := w.Objects("machines/")[0]
 	for range 2 {
-		if !event(late) {
-			t.Error("the event spared the object")
-		}
+		expectEvent(late, true)
 	}
 	w.Expect("a", api.StateRevoked, "created revoked purged")
 
 	m := w.Create("a", api.CreateMachineRequest{Replace: true})
-	if !event(late) || event(w.Objects("machines/")[0]) || event("machines/not-ours.txt") || !event("machines/gone/"+strings.Repeat("0", 32)) {
-		t.Error("an event judged wrongly")
-	}
-	if w.Boot(m); !bytes.Equal(m.Contents.Config, plain.Config) || strings.Contains(w.Output(), `"ERROR"`) {
+	expectEvent(late, true)
+	expectEvent(w.Objects("machines/")[0], false)
+	expectEvent("machines/not-ours.txt", false)
+	expectEvent("machines/gone/"+strings.Repeat("0", 32), true)
+	w.Boot(m)
+	if !bytes.Equal(m.Contents.Config, plain.Config) || strings.Contains(w.Output(), `"ERROR"`) {
 		t.Error(w.Output())
 	}
 }

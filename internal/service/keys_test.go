@@ -13,35 +13,40 @@ import (
 )
 
 func TestTwoRotationsBehindAWarmFunction(t *testing.T) {
+	t.Parallel()
 	w := New(t)
-	machines := []string{Must(w.Admin.CreateMachine(t.Context(), "a", plain))(t).Pointer}
-	Check(t, w.Machine(machines[0]).Fetch(t.Context()))
+	pointers := []string{Must(w.Admin.CreateMachine(t.Context(), "a", plain))(t).Pointer}
+	Check(t, w.Machine(pointers[0]).Fetch(t.Context()))
 	elsewhere := service.New(w.Config())
 	for _, name := range []string{"b", "c"} {
 		w.Advance(3 * time.Second)
 		Must(elsewhere.Keys.Rotate(t.Context()))(t)
-		machines = append(machines, Must(w.Admin.CreateMachine(t.Context(), name, plain))(t).Pointer)
+		pointers = append(pointers, Must(w.Admin.CreateMachine(t.Context(), name, plain))(t).Pointer)
 	}
-	if again := Must(w.Admin.CreateMachine(t.Context(), "a", plain))(t); again.Pointer != machines[0] {
+	again := Must(w.Admin.CreateMachine(t.Context(), "a", plain))(t)
+	if again.Pointer != pointers[0] {
 		t.Error("a rotation changed a pointer")
 	}
-	for _, pointer := range machines {
+	for _, pointer := range pointers {
 		w.Boot(w.Machine(pointer))
 	}
 }
 
 func TestARotationWhoseReplyIsLostAddsOneKey(t *testing.T) {
+	t.Parallel()
 	w := New(t)
 	w.Once("swap-ring", "", func(do func() error) error {
 		Check(t, do())
 		return store.ErrConflict
 	})
-	if ring := Must(w.Admin.RotateKey(t.Context()))(t); len(ring.Keys) != 2 || !ring.Keys[1].Current {
+	ring := Must(w.Admin.RotateKey(t.Context()))(t)
+	if len(ring.Keys) != 2 || !ring.Keys[1].Current {
 		t.Errorf("got %+v", ring)
 	}
 }
 
-func TestRetire(t *testing.T) {
+func TestRetireAKey(t *testing.T) {
+	t.Parallel()
 	w := New(t)
 	m := w.Create("a", plain)
 	w.Create("brief", api.CreateMachineRequest{TTL: api.Duration(time.Second)})
@@ -64,6 +69,7 @@ func TestRetire(t *testing.T) {
 }
 
 func TestRetireWaitsForAFetchThatWasJustInTime(t *testing.T) {
+	t.Parallel()
 	for name, start := range map[string]func(*World) *bootclient.Machine{
 		"machine": func(w *World) *bootclient.Machine {
 			m := w.Create("a", api.CreateMachineRequest{TTL: api.Duration(time.Hour)})
@@ -82,6 +88,7 @@ func TestRetireWaitsForAFetchThatWasJustInTime(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			w := New(t)
 			old := Must(w.Admin.Keys(t.Context()))(t).Keys[0].ID
 			m := start(w)

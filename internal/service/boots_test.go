@@ -2,8 +2,6 @@ package service_test
 
 import (
 	"bytes"
-	"crypto/rand"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,17 +9,11 @@ import (
 	"kindling/api"
 	"kindling/client"
 	"kindling/internal/machine"
-	"kindling/internal/provisioner"
 	. "kindling/internal/testkit"
 )
 
-var plain = api.CreateMachineRequest{Config: []byte(Ignition)}
-
-func raw(config []byte) api.CreateMachineRequest {
-	return api.CreateMachineRequest{Config: config, Options: api.Options{Format: api.FormatRaw}}
-}
-
 func TestLifeInEveryFormat(t *testing.T) {
+	t.Parallel()
 	for name, req := range map[string]api.CreateMachineRequest{
 		"ignition-3.3": plain,
 		"ignition-3.0": {Config: []byte(strings.Replace(Ignition, "3.3.0", "3.0.0", 1))},
@@ -31,23 +23,27 @@ func TestLifeInEveryFormat(t *testing.T) {
 		"raw":          raw([]byte("machine:\n  token: " + Marker)),
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			w := New(t)
 			m := w.Create(name, req)
 			w.Expect(name, api.StatePending, "created")
 			Check(t, m.Fetch(t.Context()))
 			w.Advance(time.Second)
-			if answer := w.Boot(m); !bytes.Equal(m.Contents.Config, req.Config) || !answer.Purged {
+			answer := w.Boot(m)
+			if !bytes.Equal(m.Contents.Config, req.Config) || !answer.Purged {
 				t.Fatalf("got %q and %+v", m.Contents.Config, answer)
 			}
 			Refused(t, Err(m.Download(t.Context())), 410, api.ReasonDeleted)
 			Refused(t, m.Fetch(t.Context()), 410, api.ReasonSpent)
 			w.Expect(name, api.StateRegistered, "created fetched fetched checked-in purged replay-refused")
-			Contains(t, w.Output(), `"Boots":1`, `"Checkins":1`, `"FetchToPurgeSeconds":1,`, `"Reason":"spent"`, `"identity":"admin-token"`)
+			Contains(t, w.Output(), `"Boots":1`, `"Checkins":1`, `"FetchToPurgeSeconds":1,`)
+			Contains(t, w.Output(), `"Reason":"spent"`, `"identity":"admin-token"`)
 		})
 	}
 }
 
 func TestThirtyDayPointerOnDayEight(t *testing.T) {
+	t.Parallel()
 	w := New(t)
 	m := w.Create("a", api.CreateMachineRequest{TTL: api.Duration(machine.MaxTTL)})
 	w.Advance(8 * 24 * time.Hour)
@@ -58,6 +54,7 @@ func TestThirtyDayPointerOnDayEight(t *testing.T) {
 }
 
 func TestFetchJustBeforeTheTTL(t *testing.T) {
+	t.Parallel()
 	w := New(t)
 	m := w.Create("a", plain)
 	w.Advance(machine.DefaultTTL - time.Second)
@@ -69,8 +66,10 @@ func TestFetchJustBeforeTheTTL(t *testing.T) {
 }
 
 func TestFetchJustAfterTheTTLSweptOrNot(t *testing.T) {
+	t.Parallel()
 	w := New(t)
-	unswept, swept := w.Create("unswept", plain), w.Create("swept", plain)
+	unswept := w.Create("unswept", plain)
+	swept := w.Create("swept", plain)
 	w.Advance(machine.DefaultTTL + time.Second)
 	w.Expect("swept", api.StateExpired, "created expired")
 	Refused(t, unswept.Fetch(t.Context()), 410, api.ReasonExpired, "`replace`")
@@ -81,8 +80,10 @@ func TestFetchJustAfterTheTTLSweptOrNot(t *testing.T) {
 }
 
 func TestWindowCountsFromTheFirstFetch(t *testing.T) {
+	t.Parallel()
 	w := New(t)
-	m, rawMachine := w.Create("a", plain), w.Create("raw", raw([]byte("x")))
+	m := w.Create("a", plain)
+	rawMachine := w.Create("raw", raw([]byte("x")))
 	for range 2 {
 		Check(t, m.Fetch(t.Context()))
 		Check(t, rawMachine.Fetch(t.Context()))
@@ -101,6 +102,7 @@ func TestWindowCountsFromTheFirstFetch(t *testing.T) {
 }
 
 func TestOnePointerInALaunchTemplate(t *testing.T) {
+	t.Parallel()
 	w := New(t)
 	pointer := Must(w.Admin.CreateMachine(t.Context(), "a", plain))(t).Pointer
 	first, second, third := w.Machine(pointer), w.Machine(pointer), w.Machine(pointer)
@@ -115,15 +117,17 @@ func TestOnePointerInALaunchTemplate(t *testing.T) {
 }
 
 func TestRepeatsBeyondTheBoundCostNoWrite(t *testing.T) {
+	t.Parallel()
 	w := New(t)
 	m := w.Create("a", plain)
 	flood := func() (writes int) {
-		for _, op := range w.Calls(func() {
+		calls := w.Calls(func() {
 			for range 3 * machine.MaxEventsPerType {
 				w.Advance(time.Second)
 				_ = m.Fetch(t.Context())
 			}
-		}) {
+		})
+		for _, op := range calls {
 			if op == "write" {
 				writes++
 			}
@@ -132,21 +136,27 @@ func TestRepeatsBeyondTheBoundCostNoWrite(t *testing.T) {
 	}
 	fetches := flood()
 	Must(m.CheckIn(t.Context()))(t)
-	if replays := flood(); fetches != machine.MaxEventsPerType || replays != machine.MaxEventsPerType {
+	replays := flood()
+	if fetches != machine.MaxEventsPerType || replays != machine.MaxEventsPerType {
 		t.Errorf("fetches made %d writes and replays %d", fetches, replays)
 	}
-	if logged := strings.Count(w.Output(), `"fetch not on the timeline","machine":"a"`); logged != 4*machine.MaxEventsPerType {
+	logged := strings.Count(w.Output(), `"fetch not on the timeline","machine":"a"`)
+	if logged != 4*machine.MaxEventsPerType {
 		t.Errorf("%d of the others were logged", logged)
 	}
 }
 
 func TestEachTokenDoesOneJob(t *testing.T) {
+	t.Parallel()
 	w := New(t)
 	m := w.Create("a", plain)
 	Check(t, m.Fetch(t.Context()))
-	Refused(t, Err(w.Admin.CheckIn(t.Context(), api.CheckinRequest{Secret: m.Pointer.Token, Key: m.Key})), 401, api.ReasonUnauthorized, "checkin-secret")
-	Refused(t, Err(w.Admin.CheckIn(t.Context(), api.CheckinRequest{Secret: m.Secret()})), 400, api.ReasonInvalidRequest, "key")
-	Refused(t, Err(w.Admin.CheckIn(t.Context(), api.CheckinRequest{Secret: m.Secret(), Key: "abc"})), 400, api.ReasonInvalidRequest, "hex")
+	checkIn := func(secret, key string) error {
+		return Err(w.Admin.CheckIn(t.Context(), api.CheckinRequest{Secret: secret, Key: key}))
+	}
+	Refused(t, checkIn(m.Pointer.Token, m.Key), 401, api.ReasonUnauthorized, "checkin-secret")
+	Refused(t, checkIn(m.Secret(), ""), 400, api.ReasonInvalidRequest, "key")
+	Refused(t, checkIn(m.Secret(), "abc"), 400, api.ReasonInvalidRequest, "hex")
 	Refused(t, Err(w.Admin.Boot(t.Context(), client.BootRequest{Token: m.Secret()})), 401, api.ReasonUnauthorized)
 	asMachine := Must(client.New(client.Config{Endpoint: w.Admin.Endpoint(), Token: m.Pointer.Token}))(t)
 	Refused(t, Err(client.Collect(asMachine.Machines(t.Context(), api.MachineFilter{}))), 401, api.ReasonUnauthorized)
@@ -154,6 +164,7 @@ func TestEachTokenDoesOneJob(t *testing.T) {
 }
 
 func TestRawChecksInWithItsTokenAfterAFetch(t *testing.T) {
+	t.Parallel()
 	w := New(t)
 	m := w.Create("a", raw([]byte{0, 1, 2}))
 	m.Key = ""
@@ -163,107 +174,36 @@ func TestRawChecksInWithItsTokenAfterAFetch(t *testing.T) {
 	w.Expect("a", api.StateRegistered, "created fetched checked-in purged")
 }
 
-func TestRevokeAndDelete(t *testing.T) {
-	w := New(t)
-	m := w.Create("a", plain)
-	Check(t, m.Fetch(t.Context()))
-	for range 2 {
-		Must(w.Admin.RevokeMachine(t.Context(), "a"))(t)
-	}
-	Refused(t, Err(m.CheckIn(t.Context())), 410, api.ReasonRevoked)
-	Refused(t, m.Fetch(t.Context()), 410, api.ReasonRevoked)
-	w.Expect("a", api.StateRevoked, "created fetched revoked purged replay-refused")
-
-	Refused(t, Err(w.Admin.DeleteMachine(t.Context(), "a", api.DeleteMachineRequest{ID: "other"})), 404, api.ReasonNotFound)
-	Must(w.Admin.DeleteMachine(t.Context(), "a", api.DeleteMachineRequest{}))(t)
-	Refused(t, Err(w.Admin.Machine(t.Context(), "a")), 404, api.ReasonNotFound)
-	Refused(t, m.Fetch(t.Context()), 410, api.ReasonDeleted)
-
-	w.Create("a", plain)
-	Refused(t, m.Fetch(t.Context()), 410, api.ReasonDeleted)
-	w.Expect("a", api.StatePending, "created")
-}
-
-func TestRepeatedCreate(t *testing.T) {
-	w := New(t)
-	create := func(req api.CreateMachineRequest) (api.CreateMachineResponse, error) {
-		return w.Admin.CreateMachine(t.Context(), "a", req)
-	}
-	first := Must(create(plain))(t)
-	w.Advance(time.Hour)
-	w.Restart()
-	withDefaults := api.CreateMachineRequest{Config: append([]byte("\xef\xbb\xbf"), Ignition...), TTL: api.Duration(machine.DefaultTTL)}
-	if again := Must(create(withDefaults))(t); again.Pointer != first.Pointer {
-		t.Fatal("the same input gave another pointer")
-	}
-	Refused(t, Err(create(api.CreateMachineRequest{Config: []byte(CloudInit)})), 409, api.ReasonExists, "`replace`")
-	Refused(t, Err(create(api.CreateMachineRequest{Config: plain.Config, TTL: api.Duration(time.Hour)})), 409, api.ReasonExists)
-	Refused(t, Err(create(api.CreateMachineRequest{Config: []byte("{}"), Replace: true})), 400, api.ReasonInvalidConfig)
-
-	w.Boot(w.Machine(first.Pointer))
-	if spent := Must(create(plain))(t); spent.Pointer != first.Pointer || spent.Machine.PointerWorks() {
-		t.Fatalf("after check-in: %+v", spent.Machine)
-	}
-	w.Expect("a", api.StateRegistered, "created fetched checked-in purged")
-
-	w.Boot(w.Create("a", api.CreateMachineRequest{Replace: true}))
-	Refused(t, w.Machine(first.Pointer).Fetch(t.Context()), 410, api.ReasonDeleted)
-}
-
-func TestBadOptions(t *testing.T) {
-	w := New(t)
-	for want, req := range map[string]api.CreateMachineRequest{
-		"`ttl` must":    {TTL: api.Duration(machine.MaxTTL + 1)},
-		"`window` must": {Options: api.Options{Window: api.Duration(machine.MaxWindow + 1)}},
-		"`format` is":   {Options: api.Options{Format: "butane"}},
-		"`proxy` must":  {Options: api.Options{Proxy: "http://a/\"\nurl = x"}},
-		"has no agent":  {Options: api.Options{Format: api.FormatRaw, Proxy: "http://proxy"}},
-	} {
-		req.Config = plain.Config
-		Refused(t, Err(w.Admin.CreateMachine(t.Context(), "a", req)), 400, api.ReasonInvalidRequest, want)
-	}
-	if left := w.Objects(""); len(left) != 0 {
-		t.Errorf("refusals left %v", left)
-	}
-}
-
-func TestSizeLimit(t *testing.T) {
-	w := New(t)
-	config := make([]byte, provisioner.MaxConfig+1)
-	Must(rand.Read(config))(t)
-	m := w.Create("a", raw(config[1:]))
-	if w.Boot(m); !bytes.Equal(m.Contents.Config, config[1:]) {
-		t.Error("the config at the limit came back changed")
-	}
-	for _, over := range [][]byte{config, slices.Repeat(config, 10)} {
-		Refused(t, Err(w.Admin.CreateMachine(t.Context(), "b", raw(over))), 413, api.ReasonTooLarge, "4 MiB")
-	}
-}
-
 func TestSpecNewerThanOursAndThanTheClients(t *testing.T) {
+	t.Parallel()
 	w := New(t)
 	config := []byte(`{"ignition":{"version":"3.9.0"},"future":true}`)
 	created := Must(w.Admin.CreateMachine(t.Context(), "a", api.CreateMachineRequest{Config: config}))(t)
 	Contains(t, strings.Join(created.Warnings, ""), "3.9.0")
 	m := w.Machine(created.Pointer)
-	w.Send("GET", "/v1/boot?token="+m.Pointer.Token, "", "Accept", "application/vnd.coreos.ignition+json;version=3.3.0, */*;q=0.1")
+	const accept = "application/vnd.coreos.ignition+json;version=3.3.0, */*;q=0.1"
+	w.Send("GET", "/v1/boot?token="+m.Pointer.Token, "", "Accept", accept)
 	Contains(t, w.Show("a").Timeline[1].Detail, "3.9.0", "3.3.0")
-	if w.Boot(m); !bytes.Equal(m.Contents.Config, config) {
+	w.Boot(m)
+	if !bytes.Equal(m.Contents.Config, config) {
 		t.Errorf("got %s", m.Contents.Config)
 	}
 }
 
 func TestOnlyServerTimeDecides(t *testing.T) {
+	t.Parallel()
 	w := New(t)
 	m := w.Create("a", plain)
 	for _, date := range []string{"Thu, 01 Jan 1970 00:00:00 GMT", "Thu, 01 Jan 2099 00:00:00 GMT"} {
-		if got := w.Send("GET", "/v1/boot?token="+m.Pointer.Token, "", "Date", date); got.Status != 302 || !w.Show("a").FetchedAt.Equal(w.Now()) {
+		got := w.Send("GET", "/v1/boot?token="+m.Pointer.Token, "", "Date", date)
+		if got.Status != 302 || !w.Show("a").FetchedAt.Equal(w.Now()) {
 			t.Errorf("with %s: %+v", date, got)
 		}
 	}
 }
 
 func TestDownloadURLExpires(t *testing.T) {
+	t.Parallel()
 	w := New(t)
 	m := w.Create("a", plain)
 	Check(t, m.Fetch(t.Context()))

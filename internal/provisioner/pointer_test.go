@@ -33,17 +33,21 @@ func TestIgnitionPointer(t *testing.T) {
 		t.Run(spec, func(t *testing.T) {
 			p := pointer(ignitionKind(spec))
 			p.Network = network(t)
-			text, modern := render(t, p), spec >= "3.1.0"
-			// Check refuses a pointer that it knows by its token.
+			text := render(t, p)
+			hasHeaders := spec >= "3.1.0"
+			// The validator refuses a pointer, which it knows by the token's prefix.
 			requireValid(t, []byte(strings.Replace(text, "kdl1.", "other.", 1)), spec)
-			if strings.Contains(text, "Bearer "+p.Token) != modern || strings.Contains(text, "?token="+p.Token) == modern {
+			inHeader := strings.Contains(text, "Bearer "+p.Token)
+			inURL := strings.Contains(text, "?token="+p.Token)
+			if inHeader != hasHeaders || inURL == hasHeaders {
 				t.Errorf("the token belongs in a header from 3.1, and in the URL before: %s", text)
 			}
-			if !modern {
+			if !hasHeaders {
 				p.Network = machine.Network{}
 			}
 			got, err := provisioner.ParsePointer([]byte(text))
-			if got.Kind.Spec = spec; err != nil || !reflect.DeepEqual(got, p) {
+			got.Kind.Spec = spec // a pointer may be written in an older spec than its config
+			if err != nil || !reflect.DeepEqual(got, p) {
 				t.Errorf("got %+v, %v; want %+v", got, err, p)
 			}
 		})
@@ -57,7 +61,9 @@ func TestTextPointers(t *testing.T) {
 		if got := render(t, p); got != want {
 			t.Errorf("got %q; want %q", got, want)
 		}
-		if got, err := provisioner.ParsePointer([]byte(strings.ReplaceAll(want, "\n", " \r\n"))); err != nil || !reflect.DeepEqual(got, p) {
+		withWindowsLineEnds := strings.ReplaceAll(want, "\n", " \r\n")
+		got, err := provisioner.ParsePointer([]byte(withWindowsLineEnds))
+		if err != nil || !reflect.DeepEqual(got, p) {
 			t.Errorf("got %+v, %v; want %+v", got, err, p)
 		}
 	}
@@ -78,8 +84,12 @@ func TestPointerSizeLimit(t *testing.T) {
 }
 
 var notPointers = []string{
-	"", "null", "{}", "#cloud-config\n", "https://a.example/v1/boot", "https://a.example/other?token=a", "ftp://a.example/v1/boot?token=a",
-	"#include\nhttps://a.example/v1/boot?token=a", `{"ignition":{"version":"3.1.0","config":{"merge":[{"source":"data:,a"}]}}}`,
+	"", "null", "{}", "#cloud-config\n",
+	"https://a.example/v1/boot",
+	"https://a.example/other?token=a",
+	"ftp://a.example/v1/boot?token=a",
+	"#include\nhttps://a.example/v1/boot?token=a",
+	`{"ignition":{"version":"3.1.0","config":{"merge":[{"source":"data:,a"}]}}}`,
 }
 
 func TestWhatIsNotAPointer(t *testing.T) {

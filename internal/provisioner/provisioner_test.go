@@ -2,20 +2,25 @@ package provisioner_test
 
 import (
 	"bytes"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
-	"os"
+	"encoding/pem"
+	"math/big"
 	"strings"
 	"testing"
 
 	"kindling/internal/agent"
 	"kindling/internal/machine"
 	"kindling/internal/provisioner"
-	"kindling/internal/testkit"
 	"kindling/internal/validate"
 )
 
-var settings = agent.Settings{Name: "web-1", ID: "0123abcd", Endpoint: "https://boot.example", Secret: "kdl1.checkin.secret"}
+var settings = agent.Settings{
+	Name: "web-1", ID: "0123abcd", Endpoint: "https://boot.example", Secret: "kdl1.checkin.secret",
+}
 
 var specs = strings.Fields("2.0.0 2.1.0 2.2.0 2.3.0 2.4.0 3.0.0 3.1.0 3.2.0 3.3.0 3.4.0 3.5.0 3.6.0")
 
@@ -24,11 +29,17 @@ func ignitionKind(spec string) machine.ConfigKind {
 }
 
 func samples() map[machine.ConfigKind]string {
+	const (
+		oldest    = `{"ignition": {"version": "2.0.0"}}`
+		withUser  = "{\"ignition\": {\"version\": \"3.4.0\"},\r\n\"passwd\": {\"users\": [{\"name\": \"<zoë>\"}]}}\n"
+		script    = "#!/bin/sh\necho é\nKINDLING_FILE_ENDS\n"
+		multipart = "Content-Type: multipart/mixed; boundary=B\r\n\r\n--B\r\n\r\n#!/bin/sh\r\n--B--\r\n"
+	)
 	return map[machine.ConfigKind]string{
-		ignitionKind("2.0.0"):                   `{"ignition": {"version": "2.0.0"}}`,
-		ignitionKind("3.4.0"):                   "{\"ignition\": {\"version\": \"3.4.0\"},\r\n\"passwd\": {\"users\": [{\"name\": \"<zoë>\"}]}}\n",
-		{Format: machine.CloudInit}:             "#!/bin/sh\necho é\nKINDLING_FILE_ENDS\n" + strings.Repeat("#", 200),
-		{Format: machine.CloudInit, MIME: true}: "Content-Type: multipart/mixed; boundary=B\r\n\r\n--B\r\n\r\n#!/bin/sh\r\n--B--\r\n",
+		ignitionKind("2.0.0"):                   oldest,
+		ignitionKind("3.4.0"):                   withUser,
+		{Format: machine.CloudInit}:             script + strings.Repeat("#", 200),
+		{Format: machine.CloudInit, MIME: true}: multipart,
 	}
 }
 
@@ -45,12 +56,17 @@ func requireValid(t *testing.T, data []byte, configSpec string) {
 }
 
 func TestIgnitionBundleIsValidInItsSpec(t *testing.T) {
+	t.Parallel()
 	for _, spec := range specs {
 		t.Run(spec, func(t *testing.T) {
-			user, a := `{"ignition":{"version":"`+spec+`"}}`, settings
+			t.Parallel()
+			user := []byte(`{"ignition":{"version":"` + spec + `"}}`)
 			n := network(t)
-			a.Proxy, a.NoProxy, a.CA = n.Proxy, n.NoProxy, n.CA
-			data := renderBundle(ignitionKind(spec), []byte(user), a)
+			withNetwork := settings
+			withNetwork.Proxy = n.Proxy
+			withNetwork.NoProxy = n.NoProxy
+			withNetwork.CA = n.CA
+			data := renderBundle(ignitionKind(spec), user, withNetwork)
 			requireValid(t, data, spec)
 
 			var outer struct {
@@ -60,7 +76,8 @@ func TestIgnitionBundleIsValidInItsSpec(t *testing.T) {
 			}
 			err := json.Unmarshal(data, &outer)
 			children := append(outer.Ignition.Config.Append, outer.Ignition.Config.Merge...)
-			if err != nil || len(children) != 2 || children[0].Source != "data:;base64,"+base64.StdEncoding.EncodeToString([]byte(user)) {
+			userSource := "data:;base64," + base64.StdEncoding.EncodeToString(user)
+			if err != nil || len(children) != 2 || children[0].Source != userSource {
 				t.Fatalf("want the user's config and then the agent's; got %d children, %v", len(children), err)
 			}
 			own, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(children[1].Source, "data:;base64,"))
@@ -77,7 +94,8 @@ func TestCloudInitBundleIsValidMIME(t *testing.T) {
 		if kind.Format != machine.CloudInit {
 			continue
 		}
-		if got, err := validate.ValidateLiteral(renderBundle(kind, []byte(text), settings), ""); err != nil || !got.Kind.MIME || len(got.Warnings) > 0 {
+		got, err := validate.ValidateLiteral(renderBundle(kind, []byte(text), settings), "")
+		if err != nil || !got.Kind.MIME || len(got.Warnings) > 0 {
 			t.Errorf("%+v: got %v, warnings %q", kind, err, got.Warnings)
 		}
 	}
@@ -90,7 +108,9 @@ func TestOpenUndoesRender(t *testing.T) {
 		if err != nil || string(got.Config) != text || got.Files.Secret() != settings.Secret {
 			t.Fatalf("%+v: got %q, secret %q, %v", kind, got.Config, got.Files.Secret(), err)
 		}
-		if !bytes.HasPrefix(got.Files["/etc/kindling/agent"], []byte("#!")) || !bytes.Contains(got.Files["/etc/kindling/machine.env"], []byte(settings.ID)) {
+		hasAgent := bytes.HasPrefix(got.Files["/etc/kindling/agent"], []byte("#!"))
+		hasID := bytes.Contains(got.Files["/etc/kindling/machine.env"], []byte(settings.ID))
+		if !hasAgent || !hasID {
 			t.Errorf("%+v: the agent or machine.env is missing", kind)
 		}
 		if provisioner.Hash(data) != provisioner.Hash(renderBundle(kind, []byte(text), settings)) {
@@ -102,12 +122,14 @@ func TestOpenUndoesRender(t *testing.T) {
 func TestRawBundleIsTheConfigAlone(t *testing.T) {
 	const text = "\x00\xffany bytes"
 	data := renderBundle(machine.ConfigKind{Format: machine.Raw}, []byte(text), settings)
-	if got, err := provisioner.For(machine.Raw).OpenBundle(data); err != nil || string(data) != text || string(got.Config) != text || got.Files.Secret() != "" {
+	got, err := provisioner.For(machine.Raw).OpenBundle(data)
+	if err != nil || string(data) != text || string(got.Config) != text || got.Files.Secret() != "" {
 		t.Errorf("got %q, %+v, %v", data, got, err)
 	}
 }
 
 func TestCutOffBundleNeverOpens(t *testing.T) {
+	t.Parallel()
 	for kind, text := range samples() {
 		data := bytes.TrimSpace(renderBundle(kind, []byte(text), settings))
 		for n := range len(data) {
@@ -131,7 +153,8 @@ func FuzzOpen(f *testing.F) {
 			if got, err := provisioner.For(kind.Format).OpenBundle(data); err != nil && got.Config != nil {
 				t.Errorf("%s: a config came with an error", kind.Format)
 			}
-			if got, err := provisioner.For(kind.Format).OpenBundle(renderBundle(kind, data, settings)); err != nil || !bytes.Equal(got.Config, data) {
+			got, err := provisioner.For(kind.Format).OpenBundle(renderBundle(kind, data, settings))
+			if err != nil || !bytes.Equal(got.Config, data) {
 				t.Errorf("%s: the config did not come back: %v", kind.Format, err)
 			}
 		}
@@ -143,11 +166,20 @@ func renderBundle(kind machine.ConfigKind, config []byte, settings agent.Setting
 }
 
 func certificate(t *testing.T) string {
-	return string(testkit.Must(os.ReadFile(testkit.Path("test/compat/testdata/golden/ca.pem")))(t))
+	t.Helper()
+	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
 }
 
 func network(t *testing.T) machine.Network {
-	// Ignition warns of a plain-HTTP proxy for HTTPS.
-	noProxy := []string{".example", "10.0.0.0/8", "[::1]"}
-	return machine.Network{Proxy: "https://proxy.example:3128", NoProxy: noProxy, CA: certificate(t)}
+	return machine.Network{
+		Proxy:   "https://proxy.example:3128", // Ignition warns of a plain-HTTP proxy for HTTPS
+		NoProxy: []string{".example", "10.0.0.0/8", "[::1]"},
+		CA:      certificate(t),
+	}
 }

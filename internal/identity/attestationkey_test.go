@@ -14,11 +14,25 @@ import (
 	. "kindling/internal/testkit"
 )
 
+// rsaSigningKey returns the public part of a new key, as a TPM encodes it.
+func rsaSigningKey(t testing.TB, bits int) []byte {
+	key := Must(rsa.GenerateKey(rand.Reader, bits))(t)
+	public := tpm2.Public{
+		Type:       tpm2.AlgRSA,
+		NameAlg:    tpm2.AlgSHA256,
+		Attributes: tpm2.FlagSignerDefault,
+		RSAParameters: &tpm2.RSAParams{
+			Sign:       &tpm2.SigScheme{Alg: tpm2.AlgRSASSA, Hash: tpm2.AlgSHA256},
+			KeyBits:    uint16(bits),
+			ModulusRaw: key.N.Bytes(),
+		},
+	}
+	return Must(public.Encode())(t)
+}
+
 func FuzzAttestationKey(f *testing.F) {
 	for bits, valid := range map[int]bool{1024: false, 2048: true} {
-		public := Must(tpm2.Public{Type: tpm2.AlgRSA, NameAlg: tpm2.AlgSHA256, Attributes: tpm2.FlagSignerDefault, RSAParameters: &tpm2.RSAParams{
-			Sign: &tpm2.SigScheme{Alg: tpm2.AlgRSASSA, Hash: tpm2.AlgSHA256}, KeyBits: uint16(bits), ModulusRaw: Must(rsa.GenerateKey(rand.Reader, bits))(f).N.Bytes(),
-		}}.Encode())(f)
+		public := rsaSigningKey(f, bits)
 		if _, err := identity.ParseAttestationKey(public); (err == nil) != valid {
 			f.Errorf("%d bits: %v", bits, err)
 		}

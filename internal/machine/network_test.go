@@ -18,7 +18,8 @@ const proxy = "http://user:pass@proxy.example:3128"
 
 func certificate(t *testing.T) string {
 	t.Helper()
-	key, template := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), &x509.Certificate{SerialNumber: big.NewInt(1)}
+	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
 		t.Fatal(err)
@@ -27,7 +28,11 @@ func certificate(t *testing.T) string {
 }
 
 func network(t *testing.T) machine.Network {
-	return machine.Network{Proxy: "https://proxy.example:3128", NoProxy: []string{".example", "10.0.0.0/8", "[::1]"}, CA: certificate(t)}
+	return machine.Network{
+		Proxy:   "https://proxy.example:3128",
+		NoProxy: []string{".example", "10.0.0.0/8", "[::1]"},
+		CA:      certificate(t),
+	}
 }
 
 func TestNormalizeKeepsOnlyCertificates(t *testing.T) {
@@ -60,7 +65,7 @@ func TestNormalizeRefusals(t *testing.T) {
 		{"the limit", machine.Network{CA: strings.Repeat(ca, 300)}},
 	} {
 		_, err := c.network.Normalize()
-		if refusal.ReasonOf(err) == "" || !strings.Contains(err.Error(), c.says) || strings.Contains(err.Error(), "user:pass") {
+		if !refusal.Is(err) || !strings.Contains(err.Error(), c.says) || strings.Contains(err.Error(), "user:pass") {
 			t.Errorf("got %v; want %q", err, c.says)
 		}
 	}
@@ -68,8 +73,14 @@ func TestNormalizeRefusals(t *testing.T) {
 
 func TestNormalizeEndpoint(t *testing.T) {
 	for input, want := range map[string]string{
-		"https://a.example/b/": "https://a.example/b", "http://[::1]:80": "http://[::1]:80",
-		"a.example": "", "https://u@a.example": "", "https://a.example?b": "", "https://a.example#b": "", "https://a.example/$b": "",
+		"https://a.example/b/": "https://a.example/b",
+		"http://[::1]:80":      "http://[::1]:80",
+		// These are refused.
+		"a.example":            "",
+		"https://u@a.example":  "",
+		"https://a.example?b":  "",
+		"https://a.example#b":  "",
+		"https://a.example/$b": "",
 	} {
 		if got, err := machine.NormalizeEndpoint(input); got != want || (err != nil) != (want == "") {
 			t.Errorf("%s: got %q, %v", input, got, err)

@@ -12,6 +12,12 @@ import (
 	. "kindling/internal/testkit"
 )
 
+// sendAsAdmin makes one bare request with the admin token.
+func sendAsAdmin(w *World, method, path, body string) Answer {
+	w.T.Helper()
+	return w.Send(method, path, body, "Authorization", "Bearer "+w.Folder.AdminToken)
+}
+
 func TestOpenAPIHasExactlyTheRoutes(t *testing.T) {
 	var documented, served []string
 	for path, item := range Must(OpenAPI())(t).Paths.Map() {
@@ -29,7 +35,8 @@ func TestOpenAPIHasExactlyTheRoutes(t *testing.T) {
 		served = append(served, fmt.Sprint(route.Pattern, route.Query))
 	}
 	slices.Sort(documented)
-	if slices.Sort(served); !slices.Equal(documented, served) {
+	slices.Sort(served)
+	if !slices.Equal(documented, served) {
 		t.Errorf("documented %v\nserved %v", documented, served)
 	}
 }
@@ -39,11 +46,13 @@ func TestNoAdminRouteAnswersAStranger(t *testing.T) {
 	for _, route := range server.AdminRoutes(nil, nil) {
 		method, path, _ := strings.Cut(strings.Replace(route.Pattern, "{name}", "a", 1), " ")
 		for _, credential := range []string{"", "Bearer ", "Bearer wrong", "Basic " + w.Folder.AdminToken} {
-			if calls := w.Calls(func() {
-				if got := w.Send(method, path, "{}", "Authorization", credential); got.Status != 401 {
+			calls := w.Calls(func() {
+				got := w.Send(method, path, "{}", "Authorization", credential)
+				if got.Status != 401 {
 					t.Errorf("%s with %q: %d", route.Pattern, credential, got.Status)
 				}
-			}); len(calls) > 0 {
+			})
+			if len(calls) > 0 {
 				t.Errorf("%s called %v", route.Pattern, calls)
 			}
 		}
@@ -54,8 +63,9 @@ func TestCreateAnswers201ThenTheSameWith200(t *testing.T) {
 	w := New(t)
 	body := `{"config":"` + base64.StdEncoding.EncodeToString([]byte(CloudInit)) + `","ttl":"7d"}`
 	first := w.Send("PUT", "/v1/admin/machines/a", body, "Authorization", "bearer "+w.Folder.AdminToken)
-	second := w.Send("PUT", "/v1/admin/machines/a", body, "Authorization", "Bearer "+w.Folder.AdminToken)
-	if first.Status != 201 || second.Status != 200 || first.Body != second.Body || first.Header.Get("Cache-Control") != "no-store" {
+	second := sendAsAdmin(w, "PUT", "/v1/admin/machines/a", body)
+	mayBeCached := first.Header.Get("Cache-Control") != "no-store"
+	if first.Status != 201 || second.Status != 200 || first.Body != second.Body || mayBeCached {
 		t.Errorf("%+v\n%+v", first, second)
 	}
 }
@@ -107,8 +117,9 @@ func TestBadRequestsNameTheCause(t *testing.T) {
 		{"POST", "/v1/boot", "", 405, "GET"},
 		{"GET", "/v1/" + Marker, "", 404, "no such route"},
 	} {
-		got := w.Send(c.method, c.path, c.body, "Authorization", "Bearer "+w.Folder.AdminToken)
-		if got.Status != c.status || got.Header.Get("Content-Type") != api.ProblemContentType || !strings.Contains(got.Body, c.want) {
+		got := sendAsAdmin(w, c.method, c.path, c.body)
+		isProblem := got.Header.Get("Content-Type") == api.ProblemContentType
+		if got.Status != c.status || !isProblem || !strings.Contains(got.Body, c.want) {
 			t.Errorf("%s %.60s %.40s: %d %s", c.method, c.path, c.body, got.Status, got.Body)
 		}
 	}
@@ -116,14 +127,17 @@ func TestBadRequestsNameTheCause(t *testing.T) {
 
 func TestAListingTakesAnEmptyCursorAndASignedQuery(t *testing.T) {
 	w := New(t)
-	if got := w.Send("GET", "/v1/admin/machines?cursor=&state=pending&state=booting&X-Amz-Date=1", "", "Authorization", "Bearer "+w.Folder.AdminToken); got.Status != 200 {
+	got := sendAsAdmin(w, "GET", "/v1/admin/machines?cursor=&state=pending&state=booting&X-Amz-Date=1", "")
+	if got.Status != 200 {
 		t.Errorf("%+v", got)
 	}
 }
 
 func TestHeadStartsNoWindow(t *testing.T) {
 	w := New(t)
-	if got := w.Send("HEAD", "/v1/boot?token="+w.Create("a", api.CreateMachineRequest{}).Pointer.Token, ""); got.Status != 405 {
+	m := w.Create("a", api.CreateMachineRequest{})
+	got := w.Send("HEAD", "/v1/boot?token="+m.Pointer.Token, "")
+	if got.Status != 405 {
 		t.Errorf("got %d", got.Status)
 	}
 	w.Expect("a", api.StatePending, "created")
@@ -133,7 +147,8 @@ func TestOnlyOperatorsSeeTheCauseOfAFault(t *testing.T) {
 	w := New(t)
 	m := w.Create("a", api.CreateMachineRequest{})
 	w.Fail("get", "")
-	if err := m.Fetch(t.Context()); err == nil || strings.Contains(err.Error(), ErrFault.Error()) {
+	err := m.Fetch(t.Context())
+	if err == nil || strings.Contains(err.Error(), ErrFault.Error()) {
 		t.Errorf("the machine was told: %v", err)
 	}
 	Contains(t, Err(w.Admin.Machine(t.Context(), "a")).Error(), ErrFault.Error())

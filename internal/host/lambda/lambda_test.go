@@ -32,6 +32,8 @@ type functions struct {
 	fill            []string // pairs of a sample's placeholder and its value
 }
 
+// start makes the functions. Pairs of name and value override their environment variables. At the end of
+// the test, it checks that each line of their output is JSON and holds no token and no signed URL.
 func start(t *testing.T, variables ...string) *functions {
 	f := &functions{t: t}
 	env := f.aws.Env(&f.output, variables...)
@@ -48,8 +50,10 @@ func start(t *testing.T, variables ...string) *functions {
 	return f
 }
 
+// sample reads an event from events/, and fills in its placeholders.
 func sample[Event any](f *functions, name string) (event Event) {
-	text := strings.NewReplacer(f.fill...).Replace(string(Must(os.ReadFile(Path("events/" + name + ".json")))(f.t)))
+	data := Must(os.ReadFile(Path("events/" + name + ".json")))(f.t)
+	text := strings.NewReplacer(f.fill...).Replace(string(data))
 	Check(f.t, json.Unmarshal([]byte(text), &event))
 	return event
 }
@@ -69,6 +73,7 @@ func (f *functions) send(event httpEvent, status int) events.APIGatewayV2HTTPRes
 	return answer
 }
 
+// call sends the sample of that name, and ends the test unless the answer has the status.
 func (f *functions) call(name string, status int) events.APIGatewayV2HTTPResponse {
 	f.t.Helper()
 	return f.send(sample[httpEvent](f, name), status)
@@ -81,32 +86,49 @@ func decode[T any](t *testing.T, answer events.APIGatewayV2HTTPResponse) (value 
 
 // create makes the sample machine and fills in its token.
 func (f *functions) create() {
-	pointer := Must(provisioner.ParsePointer([]byte(decode[api.CreateMachineResponse](f.t, f.call("machine-create", 201)).Pointer)))(f.t)
+	created := decode[api.CreateMachineResponse](f.t, f.call("machine-create", 201))
+	pointer := Must(provisioner.ParsePointer([]byte(created.Pointer)))(f.t)
 	if pointer.Endpoint != "https://kindling.example.com" {
 		f.t.Errorf("the pointer names %s", pointer.Endpoint)
 	}
 	f.fill = []string{"BOOT_TOKEN", pointer.Token}
-	f.aws.Calls()
+	f.forgetCalls()
 }
 
 // fetch fetches the sample machine's bundle and fills in its secret.
 func (f *functions) fetch() *url.URL {
 	location := Must(url.Parse(f.call("boot", 302).Headers["Location"]))(f.t)
-	f.fill = append(f.fill, "CHECKIN_SECRET", Must(provisioner.For(api.FormatIgnition).OpenBundle(f.aws.Object(location.Path)))(f.t).Files.Secret())
+	bundle := Must(provisioner.For(api.FormatIgnition).OpenBundle(f.aws.Object(location.Path)))(f.t)
+	f.fill = append(f.fill, "CHECKIN_SECRET", bundle.Files.Secret())
 	return location
 }
 
+// forgetCalls drops the calls to AWS so far, so that expectCalls sees only later ones.
+func (f *functions) forgetCalls() { f.aws.Calls() }
+
+// expectCalls checks the calls to AWS since the last expectCalls or forgetCalls.
 func (f *functions) expectCalls(want ...string) {
 	f.t.Helper()
-	if got := f.aws.Calls(); !slices.Equal(got, want) {
+	got := f.aws.Calls()
+	if !slices.Equal(got, want) {
 		f.t.Errorf("calls: %v, want %v", got, want)
+	}
+}
+
+// expectOK sends each sample in turn.
+func (f *functions) expectOK(names ...string) {
+	f.t.Helper()
+	for _, name := range names {
+		f.call(name, 200)
 	}
 }
 
 func TestEveryRouteHasASample(t *testing.T) {
 	sampled := map[string]bool{}
 	for _, path := range Must(filepath.Glob(Path("events/*.json")))(t) {
-		sampled[sample[httpEvent](&functions{t: t}, strings.TrimSuffix(filepath.Base(path), ".json")).RouteKey] = true
+		name := strings.TrimSuffix(filepath.Base(path), ".json")
+		event := sample[httpEvent](&functions{t: t}, name)
+		sampled[event.RouteKey] = true
 	}
 	for _, route := range slices.Concat(server.RegisterRoutes(nil), server.AdminRoutes(nil, nil)) {
 		if !sampled[route.Pattern] {
@@ -123,15 +145,14 @@ func TestSamplesTakeAMachineThroughItsLife(t *testing.T) {
 	f.call("checkin", 200)
 	f.expectCalls("GetItem", "PutItem", "S3 DELETE", "PutItem")
 	f.call("boot", 410)
-	for _, name := range []string{"checkin-aws", "attestation-key", "status", "cluster-set", "directory", "cluster-directory", "machine-release"} {
-		f.call(name, 200)
-	}
-	if m := decode[api.Machine](t, f.call("machine-show", 200)); m.PurgedAt == nil || !strings.HasSuffix(m.CreatedBy, "assumed-role/operator/session") {
+	f.expectOK("checkin-aws", "attestation-key", "status")
+	f.expectOK("cluster-set", "directory", "cluster-directory", "machine-release")
+	m := decode[api.Machine](t, f.call("machine-show", 200))
+	if m.PurgedAt == nil || !strings.HasSuffix(m.CreatedBy, "assumed-role/operator/session") {
 		t.Errorf("got %+v", m)
 	}
-	for _, name := range []string{"machine-list", "machine-receipt", "key-list", "key-rotate", "doctor", "reconcile", "machine-revoke", "machine-delete"} {
-		f.call(name, 200)
-	}
+	f.expectOK("machine-list", "machine-receipt", "key-list", "key-rotate", "doctor", "reconcile")
+	f.expectOK("machine-revoke", "machine-delete")
 	f.call("key-retire", 409) // it is the current one
 	for _, name := range []string{"schedule", "object-created", "object-created", "instance-terminated"} {
 		Must(f.purge(t.Context(), sample[events.EventBridgeEvent](f, name)))(t)
@@ -154,10 +175,11 @@ func TestAForgedTokenMakesNoCall(t *testing.T) {
 	f.create()
 	token := f.fill[1]
 	f.fetch()
-	f.aws.Calls()
+	f.forgetCalls()
 	for _, forged := range []string{
 		"", "nonsense", token[:len(token)-1], token + "A", strings.Replace(token, ".boot.", ".checkin.", 1),
-		strings.Replace(token, "000000000000", "12345678abcd", 1), strings.Replace(token, "000000000000", "ffffffffffff", 1),
+		strings.Replace(token, "000000000000", "12345678abcd", 1),
+		strings.Replace(token, "000000000000", "ffffffffffff", 1),
 	} {
 		f.fill = []string{"BOOT_TOKEN", forged, "CHECKIN_SECRET", forged}
 		f.call("boot", 401)
@@ -171,8 +193,14 @@ func TestPresignedURL(t *testing.T) {
 	f := start(t, "AWS_SESSION_TOKEN", session)
 	f.create()
 	query := f.fetch().Query()
-	if query.Get("X-Amz-SignedHeaders") != "host" || query.Get("X-Amz-Expires") != "60" || query.Get("X-Amz-Security-Token") != session {
-		t.Errorf("the query is %v", query)
+	for name, want := range map[string]string{
+		"X-Amz-SignedHeaders":  "host",
+		"X-Amz-Expires":        "60",
+		"X-Amz-Security-Token": session,
+	} {
+		if got := query.Get(name); got != want {
+			t.Errorf("%s is %q, want %q", name, got, want)
+		}
 	}
 }
 
@@ -190,7 +218,8 @@ func TestOutagesAre503(t *testing.T) {
 			}
 			return 0, ""
 		}
-		if f.call("boot", 503).Headers["Retry-After"] == "" {
+		answer := f.call("boot", 503)
+		if answer.Headers["Retry-After"] == "" {
 			t.Errorf("%s: no Retry-After", failing)
 		}
 		f.aws.Fault = nil
@@ -233,22 +262,26 @@ func TestFleetSamplesAndCalls(t *testing.T) {
 	}
 	follow(decode[api.FleetPointer](t, f.call("fleet-apply", 201)).Pointer)
 	f.call("boot", 200)
-	f.aws.Calls()
+	f.forgetCalls()
 	follow(f.call("boot", 200).Body)
 	f.expectCalls("GetItem")
 	f.fetch()
 	f.expectCalls("GetItem", "GetItem", "GetItem", "S3 GET", "UpdateItem", "PutItem", "GetItem", "S3 PUT")
 	f.fill = append(f.fill, "web-1", decode[api.CheckinResponse](t, f.call("checkin", 200)).Name)
-	for _, name := range []string{"machine-approve", "fleet-list", "fleet-show", "fleet-pointer", "fleet-rotate", "fleet-revoke", "fleet-delete"} {
-		f.call(name, 200)
-	}
+	f.expectOK("machine-approve", "fleet-list", "fleet-show", "fleet-pointer")
+	f.expectOK("fleet-rotate", "fleet-revoke", "fleet-delete")
 }
 
 func TestOnlySecretsUnderThePrefixCanBeNamed(t *testing.T) {
 	f := start(t)
+	const arn = "arn:aws:secretsmanager:us-east-1:123456789012:secret:kindling/kindling/a"
 	for name, status := range map[string]int{
-		"kindling/kindling/join-token": 201, "ring": 400, "kindling/kindling-2/a": 400, "kindling/kindling/../../ring": 400, "kindling/kindling/": 400,
-		"arn:aws:secretsmanager:us-east-1:123456789012:secret:kindling/kindling/a": 400,
+		"kindling/kindling/join-token": 201,
+		"ring":                         400,
+		"kindling/kindling-2/a":        400,
+		"kindling/kindling/../../ring": 400,
+		"kindling/kindling/":           400,
+		arn:                            400,
 	} {
 		event := sample[httpEvent](f, "machine-create")
 		event.Body = `{"secretFiles":[{"path":"/a","secret":"` + name + `"}],` + event.Body[1:]

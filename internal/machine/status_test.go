@@ -2,7 +2,6 @@ package machine_test
 
 import (
 	"encoding/json"
-	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -24,11 +23,19 @@ func FuzzStatus(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		var report machine.Report
-		if errors.Join(json.Unmarshal(body, &report), json.Unmarshal(body, &report.Status)) != nil {
+		if err := json.Unmarshal(body, &report); err != nil {
+			return
+		}
+		if err := json.Unmarshal(body, &report.Status); err != nil {
 			return
 		}
 		trigger := machine.Trigger{At: time.Unix(1, 0)}
-		m := &machine.Machine{State: machine.Booting, FetchedAt: trigger.At, Deadline: time.Unix(2, 0), Scrub: map[string]string{"filesystem": "pending"}}
+		m := &machine.Machine{
+			State:     machine.Booting,
+			FetchedAt: trigger.At,
+			Deadline:  time.Unix(2, 0),
+			Scrub:     map[string]string{"filesystem": "pending"},
+		}
 		if err := m.CheckIn(machine.Checkin{Trigger: trigger, Key: "key", Status: &report.Status}); err != nil {
 			t.Fatalf("a status cost the check-in: %v", err)
 		}
@@ -40,8 +47,10 @@ func FuzzStatus(f *testing.F) {
 		for _, s := range []machine.Status{atCheckin, m.Reported.Status} {
 			words := s.Hostname + strings.Join(s.Addresses, "") + strings.Replace(s.SSHHostKey, " ", "", 1)
 			all := words + s.OS + s.Failed
-			if len(all) > 3200 || strings.ContainsFunc(all, unicode.IsControl) || strings.ContainsAny(words, " \",\\#") ||
-				strings.ContainsFunc(words, func(c rune) bool { return c > unicode.MaxASCII }) {
+			hasControl := strings.ContainsFunc(all, unicode.IsControl)
+			hasSeparator := strings.ContainsAny(words, " \",\\#")
+			hasNonASCII := strings.ContainsFunc(words, func(c rune) bool { return c > unicode.MaxASCII })
+			if len(all) > 3200 || hasControl || hasSeparator || hasNonASCII {
 				t.Fatalf("stored %+v", s)
 			}
 		}

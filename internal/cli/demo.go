@@ -19,54 +19,22 @@ import (
 	"kindling/internal/validate"
 )
 
-const demoConfig = `{
+// sampleConfig is the config of the demo's machine, and of the doctor's throwaway ones.
+const sampleConfig = `{
   "ignition": {"version": "3.3.0"},
   "storage": {"files": [{"path": "/etc/join-token", "mode": 384, "contents": {"source": "data:,not-a-real-secret"}}]}
 }
 `
 
-func (a *app) demoCommand() *cobra.Command {
-	var path, format string
-	cmd := command("demo", "Show the whole life of a machine, on this computer alone", func(ctx context.Context, _ []string) (err error) {
-		input := []byte(demoConfig)
-		if path != "" {
-			if input, err = a.readConfig(path); err != nil {
-				return err
-			}
-		}
-		checked, err := validate.ValidateLiteral(input, format)
-		if err != nil {
-			return err
-		}
-		a.warn(allWithFlags(checked.Warnings))
-		dir, err := os.MkdirTemp("", "kindling-demo-")
-		if err != nil {
-			return err
-		}
-		defer os.RemoveAll(dir)
-		s, err := a.openServer(serveOptions{data: dir, listen: "127.0.0.1:0"}, io.Discard)
-		if err != nil {
-			return err
-		}
-		serving, stop := context.WithCancel(ctx)
-		stopped := make(chan error)
-		go func() { stopped <- s.run(serving) }()
-		d := demo{app: a, server: s, config: checked}
-		err = d.run(ctx)
-		stop()
-		return errors.Join(err, <-stopped)
-	})
-	cmd.Flags().StringVar(&path, "config", "", "use your own config `FILE`; it is neither applied nor printed")
-	formatFlag(cmd, &format)
-	return cmd
-}
+const demoMachineName = "demo"
 
-// demo takes one machine through the real service over HTTP, and checks each thing that it says.
+// demo takes one machine through the real service, over HTTP. It verifies each step before it reports it.
 type demo struct {
 	*app
-	server *localServer
-	config provisioner.Config
-	steps  []demoStep
+	configPath string
+	format     string
+
+	steps []demoStep
 }
 
 type demoStep struct {
@@ -74,63 +42,144 @@ type demoStep struct {
 	Result string `json:"result"`
 }
 
-func (d *demo) step(name, format string, args ...any) {
-	step := demoStep{name, fmt.Sprintf(format, args...)}
-	if d.steps = append(d.steps, step); !d.json {
-		d.printf("%d. %-9s %s", len(d.steps), step.Step, step.Result)
-	}
+type demoResult struct {
+	Machine api.Machine `json:"machine"`
+	Steps   []demoStep  `json:"steps"`
 }
 
-func (d *demo) run(ctx context.Context) error {
-	admin, err := client.New(client.Config{Endpoint: d.server.endpoint, Token: d.server.folder.AdminToken})
+func (a *app) demoCommand() *cobra.Command {
+	d := &demo{app: a}
+	cmd := newCommand("demo", "Show the whole life of a machine, on this computer alone", d.run)
+	cmd.Flags().StringVar(&d.configPath, "config", "", "use your own config `FILE`; it is neither applied nor printed")
+	addFormatFlag(cmd, &d.format)
+	return cmd
+}
+
+func (d *demo) run(ctx context.Context, _ []string) error {
+	config, err := d.chooseConfig()
 	if err != nil {
 		return err
 	}
-	created, err := admin.CreateMachine(ctx, "demo", api.CreateMachineRequest{Config: d.config.Data, Options: api.Options{Format: d.config.Kind.Format}})
+	d.printWarnings(allWithFlags(config.Warnings))
+
+	dir, err := os.MkdirTemp("", "kindling-demo-")
 	if err != nil {
 		return err
 	}
-	m, err := bootclient.New([]byte(created.Pointer), 0)
+	defer os.RemoveAll(dir)
+	server, err := d.openLocalServer(serveOptions{dataDir: dir, listenAddress: "127.0.0.1:0"}, io.Discard)
 	if err != nil {
 		return err
 	}
-	d.step("create", "The config (%s, %d bytes) is stored. User data gets only this pointer:", describeKind(d.config.Kind), len(d.config.Data))
-	if !d.json {
-		shown := strings.Replace(created.Pointer, m.Pointer.Token, "TOKEN", 1)
-		if hash := m.Pointer.Hash; hash != "" {
-			shown = strings.Replace(shown, hash, hash[:15]+"...", 1)
-		}
-		d.write("\n   " + strings.ReplaceAll(strings.TrimSpace(shown), "\n", "\n   ") + "\n\n")
+	serverCtx, stopServer := context.WithCancel(ctx)
+	serverDone := make(chan error)
+	go func() { serverDone <- server.serveAndClose(serverCtx) }()
+
+	stepsErr := d.runSteps(ctx, server, config)
+	stopServer()
+	serverErr := <-serverDone
+	return errors.Join(stepsErr, serverErr)
+}
+
+// chooseConfig returns the config of --config, or else the sample, after validating it.
+func (d *demo) chooseConfig() (provisioner.Config, error) {
+	if d.configPath == "" {
+		return validate.ValidateLiteral([]byte(sampleConfig), d.format)
+	}
+	input, err := d.readConfig(d.configPath)
+	if err != nil {
+		return provisioner.Config{}, err
+	}
+	return validate.ValidateLiteral(input, d.format)
+}
+
+func (d *demo) runSteps(ctx context.Context, server *localServer, config provisioner.Config) error {
+	admin, err := client.New(client.Config{Endpoint: server.endpoint, Token: server.folder.AdminToken})
+	if err != nil {
+		return err
+	}
+	m, err := d.createMachine(ctx, admin, config)
+	if err != nil {
+		return err
 	}
 
-	if err := m.Fetch(ctx); err != nil {
+	if err := fetchAndCompare(ctx, m, config.Data); err != nil {
 		return err
 	}
-	if !bytes.Equal(m.Contents.Config, d.config.Data) {
-		return errors.New("the config came back changed")
-	}
-	d.step("fetch", "The machine followed a signed redirect and got the config, byte for byte.")
+	d.reportStep("fetch", "The machine followed a signed redirect and got the config, byte for byte.")
 
 	answer, err := m.CheckIn(ctx)
 	if err != nil {
 		return err
 	}
-	d.step("check in", "The machine is %s, with key fingerprint %s.", answer.State, answer.KeyFingerprint)
+	d.reportStep("check in", "The machine is %s, with key fingerprint %s.", answer.State, answer.KeyFingerprint)
 
-	left, _, err := d.server.folder.Objects.List(ctx, store.Query{Limit: 1})
-	if err != nil || len(left) > 0 {
+	objectsLeft, _, err := server.folder.Objects.List(ctx, store.Query{Limit: 1})
+	if err != nil || len(objectsLeft) > 0 {
 		return errors.Join(errors.New("the bundle was not purged"), err)
 	}
-	d.step("purge", "The bundle is gone from the store.")
+	d.reportStep("purge", "The bundle is gone from the store.")
 
-	if err = m.Fetch(ctx); api.ReasonOf(err) != api.ReasonSpent {
+	err = m.Fetch(ctx)
+	if api.ReasonOf(err) != api.ReasonSpent {
 		return errors.Join(errors.New("the replay was not refused"), err)
 	}
-	d.step("replay", "The same pointer is now refused with 410 Gone.")
+	d.reportStep("replay", "The same pointer is now refused with 410 Gone.")
 
-	record, err := admin.Machine(ctx, "demo")
+	record, err := admin.Machine(ctx, demoMachineName)
 	if err != nil {
 		return err
 	}
-	return d.show(map[string]any{"steps": d.steps, "machine": record}, func() { d.timeline(record) })
+	return d.printResult(demoResult{Machine: record, Steps: d.steps}, func() { d.printTimeline(record) })
+}
+
+func (d *demo) createMachine(
+	ctx context.Context, admin *client.Client, config provisioner.Config,
+) (*bootclient.Machine, error) {
+	request := api.CreateMachineRequest{Config: config.Data, Options: api.Options{Format: config.Kind.Format}}
+	created, err := admin.CreateMachine(ctx, demoMachineName, request)
+	if err != nil {
+		return nil, err
+	}
+	m, err := bootclient.New([]byte(created.Pointer), 0)
+	if err != nil {
+		return nil, err
+	}
+	d.reportStep("create", "The config (%s, %d bytes) is stored. User data gets only this pointer:",
+		formatConfigKind(config.Kind), len(config.Data))
+	if !d.json {
+		d.printShortenedPointer(created.Pointer, m.Pointer)
+	}
+	return m, nil
+}
+
+// reportStep keeps a step for the JSON result. Without --json it prints the step at once.
+func (d *demo) reportStep(name, format string, args ...any) {
+	step := demoStep{Step: name, Result: fmt.Sprintf(format, args...)}
+	d.steps = append(d.steps, step)
+	if !d.json {
+		d.stdoutLinef("%d. %-9s %s", len(d.steps), step.Step, step.Result)
+	}
+}
+
+// printShortenedPointer prints a pointer indented, without its token and with only the start of its hash.
+func (d *demo) printShortenedPointer(text string, parsed provisioner.Pointer) {
+	text = strings.Replace(text, parsed.Token, "TOKEN", 1)
+	if parsed.Hash != "" {
+		text = strings.Replace(text, parsed.Hash, parsed.Hash[:15]+"...", 1)
+	}
+	const newIndentedLine = "\n   "
+	text = strings.ReplaceAll(strings.TrimSpace(text), "\n", newIndentedLine)
+	d.writeStdout(newIndentedLine + text + "\n\n")
+}
+
+// fetchAndCompare fetches as the machine, and fails unless it gets exactly the config that was uploaded.
+func fetchAndCompare(ctx context.Context, m *bootclient.Machine, uploaded []byte) error {
+	if err := m.Fetch(ctx); err != nil {
+		return err
+	}
+	if !bytes.Equal(m.Contents.Config, uploaded) {
+		return errors.New("the config came back changed")
+	}
+	return nil
 }

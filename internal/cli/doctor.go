@@ -2,104 +2,124 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"kindling/api"
 	"kindling/client"
-	"kindling/internal/doctor/roletrust"
 )
-
-func (a *app) doctorCommand() *cobra.Command {
-	var req api.DiagnoseRequest
-	var fix bool
-	cmd := a.remote("doctor", "Check a live service, and take a throwaway machine and fleet through their lives", func(ctx context.Context, admin *client.Client, _ []string) error {
-		d := doctor{app: a, admin: admin}
-		if err := d.examine(ctx, req, fix); err != nil {
-			return err
-		}
-		failures := 0
-		var rows [][]string
-		for _, f := range d.findings {
-			if rows = append(rows, []string{string(f.Verdict), f.Check, f.Detail}); f.Fix != "" {
-				rows = append(rows, []string{"", "", "Fix: " + f.Fix})
-			}
-			if f.Verdict == api.VerdictFailed {
-				failures++
-			}
-		}
-		if err := a.show(d.findings, func() { a.table(rows) }); err != nil || failures == 0 {
-			return err
-		}
-		return fmt.Errorf("%s failed", count(failures, "check"))
-	})
-	cmd.Long = cmd.Short + ".\n\nIt needs the operator policy, and exits 1 if a check fails. A warning does not fail it."
-	cmd.Flags().BoolVar(&fix, "fix", false, "first delete the objects that no record wants")
-	cmd.Flags().Var((*durationFlag)(&req.EventTimeout), "event-timeout", "how long to wait for the bucket's event (default 15s, at most 20s)")
-	return cmd
-}
 
 type doctor struct {
 	*app
+	deleteOrphans bool
+	request       api.DiagnoseRequest
+
 	admin    *client.Client
 	findings []api.Finding
 }
 
-// note records a check and reports whether it passed.
-func (d *doctor) note(check string, err error, passed, fix string) bool {
-	finding := api.Finding{Check: check, Verdict: api.VerdictOK, Detail: passed}
-	if err != nil {
-		finding = api.Finding{Check: check, Verdict: api.VerdictFailed, Detail: explain(err), Fix: fix}
-	}
-	d.findings = append(d.findings, finding)
-	return err == nil
+func (a *app) doctorCommand() *cobra.Command {
+	d := &doctor{app: a}
+	const short = "Check a live service, and take a throwaway machine and fleet through their lives"
+	cmd := a.newAdminCommand("doctor", short, d.run)
+	cmd.Long = cmd.Short + `.
+
+It needs the operator policy, and exits 1 if a check fails. A warning does not fail it.`
+	cmd.Flags().BoolVar(&d.deleteOrphans, "fix", false, "first delete the objects that no record wants")
+	addDurationFlag(cmd, &d.request.EventTimeout, "event-timeout",
+		"how long to wait for the bucket's event (default 15s, at most 20s)")
+	return cmd
 }
 
-// examine fails only for a wrong command line. Anything else is a finding.
-func (d *doctor) examine(ctx context.Context, req api.DiagnoseRequest, fix bool) error {
-	if fix {
-		done, err := d.admin.Reconcile(ctx)
-		d.note("fix", err, "deleted "+count(done.Deleted, "orphaned object"), "let the admin function's role list and delete in the bucket")
-	}
-	diagnosis, err := d.admin.Diagnose(ctx, req)
-	if api.ReasonOf(err) == api.ReasonInvalidRequest {
+func (d *doctor) run(ctx context.Context, admin *client.Client, _ []string) error {
+	d.admin = admin
+	if err := d.runChecks(ctx); err != nil {
 		return err
 	}
-	if !d.note("reachability", d.target.withCredentialAdvice(err), d.admin.Endpoint()+" answers and accepts these credentials",
-		"check the endpoint's DNS and certificate, and that the credentials are an operator's") {
-		return nil
+	if err := d.printResult(d.findings, d.printFindingTable); err != nil {
+		return err
 	}
+	failures := d.countFailures()
+	if failures > 0 {
+		return fmt.Errorf("%s failed", formatCount(failures, "check"))
+	}
+	return nil
+}
+
+// runChecks returns an error only for a wrong command line. Any other fault becomes a finding.
+func (d *doctor) runChecks(ctx context.Context) error {
+	if d.deleteOrphans {
+		objects, err := d.admin.Reconcile(ctx)
+		d.addFinding(err, checkText{
+			name:   "fix",
+			passed: "deleted " + formatCount(objects.Deleted, "orphaned object"),
+			fix:    "let the admin function's role list and delete in the bucket",
+		})
+	}
+	diagnosis, diagnoseErr := d.admin.Diagnose(ctx, d.request)
+	if api.ReasonOf(diagnoseErr) == api.ReasonInvalidRequest {
+		return diagnoseErr
+	}
+	d.addFinding(d.target.withCredentialAdvice(diagnoseErr), checkText{
+		name:   "reachability",
+		passed: d.admin.Endpoint() + " answers and accepts these credentials",
+		fix:    "check the endpoint's DNS and certificate, and that the credentials are an operator's",
+	})
+	if diagnoseErr == nil {
+		d.checkReachableService(ctx, diagnosis)
+	}
+	return nil
+}
+
+// checkReachableService takes over the service's own findings, and adds the checks that only a caller can make.
+func (d *doctor) checkReachableService(ctx context.Context, diagnosis api.Diagnosis) {
 	for _, finding := range diagnosis.Findings {
 		finding.Fix = withFlags(finding.Fix)
 		d.findings = append(d.findings, finding)
 	}
 	for _, role := range diagnosis.RequiredRoles {
-		d.findings = append(d.findings, d.checkTrust(ctx, role))
+		d.findings = append(d.findings, d.checkRoleTrust(ctx, role))
 	}
-	if d.trial(ctx) {
-		d.trialFleet(ctx)
+	booted := d.checkThrowawayMachine(ctx)
+	if booted {
+		d.checkThrowawayFleet(ctx)
 	}
-	return nil
 }
 
-func (d *doctor) checkTrust(ctx context.Context, role string) api.Finding {
-	others, err := []string(nil), errors.New("the service was not named by --stack")
-	if d.target.stack != nil {
-		others, err = roletrust.BesideEC2(ctx, d.target.stack.Config, role)
+// checkText is the wording of one check's finding.
+type checkText struct {
+	name   string
+	passed string // the detail if the check passes; if it fails, the detail is the error
+	fix    string // the advice if the check fails
+}
+
+// addFinding records that a check passed if err is nil, and otherwise that it failed.
+func (d *doctor) addFinding(err error, text checkText) {
+	finding := api.Finding{Check: text.name, Verdict: api.VerdictOK, Detail: text.passed}
+	if err != nil {
+		finding = api.Finding{Check: text.name, Verdict: api.VerdictFailed, Detail: errorMessage(err), Fix: text.fix}
 	}
-	finding := api.Finding{Check: "role trust", Verdict: api.VerdictWarning}
-	switch {
-	case err != nil:
-		finding.Detail = fmt.Sprintf("%s could not be read: %v", role, err)
-		finding.Fix = "check that the role exists, and that its trust policy names ec2.amazonaws.com and nobody else"
-	case len(others) > 0:
-		finding.Detail = fmt.Sprintf("%s also trusts %s, who can pose as any instance and get its secret files", role, strings.Join(others, ", "))
-		finding.Fix = "leave only ec2.amazonaws.com in the role's trust policy"
-	default:
-		finding.Verdict, finding.Detail = api.VerdictOK, role+" trusts only EC2"
+	d.findings = append(d.findings, finding)
+}
+
+func (d *doctor) countFailures() int {
+	failures := 0
+	for _, f := range d.findings {
+		if f.Verdict == api.VerdictFailed {
+			failures++
+		}
 	}
-	return finding
+	return failures
+}
+
+func (d *doctor) printFindingTable() {
+	var rows [][]string
+	for _, f := range d.findings {
+		rows = append(rows, []string{string(f.Verdict), f.Check, f.Detail})
+		if f.Fix != "" {
+			rows = append(rows, []string{"", "", "Fix: " + f.Fix})
+		}
+	}
+	d.printTable(rows)
 }

@@ -13,47 +13,64 @@ import (
 	"kindling/internal/retry"
 )
 
-func (a *app) keyCommand() *cobra.Command {
-	return group("key", "List, rotate and retire the keys that sign tokens",
-		a.remote("list", "List the signing keys", func(ctx context.Context, admin *client.Client, _ []string) error {
-			return a.showKeys(admin.Keys(ctx))
-		}),
-		a.remote("rotate", "Add a key for new pointers; every existing pointer goes on working", func(ctx context.Context, admin *client.Client, _ []string) error {
-			return a.showKeys(admin.RotateKey(ctx))
-		}),
-		a.remote("retire ID", "Remove a key, unless a live pointer needs it", func(ctx context.Context, admin *client.Client, args []string) error {
-			return a.showKeys(a.retireKey(ctx, admin, args[0]))
-		}),
+func (a *app) keyGroup() *cobra.Command {
+	return newGroup("key", "List, rotate and retire the keys that sign tokens",
+		a.newAdminCommand("list", "List the signing keys", a.listKeys),
+		a.newAdminCommand("rotate", "Add a key for new pointers; every existing pointer goes on working", a.rotateKey),
+		a.newAdminCommand("retire ID", "Remove a key, unless a live pointer needs it", a.retireKey),
 	)
 }
 
-// retireKey waits out the few seconds after a rotation in which the service refuses to retire the old key.
-func (a *app) retireKey(ctx context.Context, admin *client.Client, id string) (ring api.KeyRing, err error) {
-	sayWaiting := sync.OnceFunc(func() { a.sayf("waiting a few seconds for creates that may still be using the key") })
-	isTooSoon := func(err error) bool { return api.ReasonOf(err) == api.ReasonTooSoon }
-	err = retry.Every(time.Second, 20*time.Second).While(ctx, isTooSoon, func() error {
-		ring, err = admin.RetireKey(ctx, id)
-		if isTooSoon(err) {
-			sayWaiting()
-		}
-		return err
-	})
-	return ring, err
-}
-
-func (a *app) showKeys(ring api.KeyRing, err error) error {
+func (a *app) listKeys(ctx context.Context, admin *client.Client, _ []string) error {
+	ring, err := admin.Keys(ctx)
 	if err != nil {
 		return err
 	}
-	return a.show(ring.Keys, func() {
-		rows := [][]string{{"ID", "CREATED", "USE"}}
-		for _, key := range ring.Keys {
-			use := "verifies"
-			if key.Current {
-				use = "signs and verifies"
-			}
-			rows = append(rows, []string{key.ID, cmp.Or(stamp(key.CreatedAt), "with the stack"), use})
-		}
-		a.table(rows)
+	return a.printKeys(ring.Keys)
+}
+
+func (a *app) rotateKey(ctx context.Context, admin *client.Client, _ []string) error {
+	ring, err := admin.RotateKey(ctx)
+	if err != nil {
+		return err
+	}
+	return a.printKeys(ring.Keys)
+}
+
+// retireKey tries again while it is too soon. The service refuses to retire a key for a few seconds
+// after the rotation that replaced it.
+func (a *app) retireKey(ctx context.Context, admin *client.Client, args []string) error {
+	announceWait := sync.OnceFunc(func() {
+		a.stderrLinef("waiting a few seconds for creates that may still be using the key")
 	})
+	var ring api.KeyRing
+	err := retry.Every(time.Second, 20*time.Second).While(ctx, isTooSoon, func() (err error) {
+		ring, err = admin.RetireKey(ctx, args[0])
+		if isTooSoon(err) {
+			announceWait()
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return a.printKeys(ring.Keys)
+}
+
+func isTooSoon(err error) bool { return api.ReasonOf(err) == api.ReasonTooSoon }
+
+func (a *app) printKeys(keys []api.Key) error {
+	return a.printResult(keys, func() { a.printKeyTable(keys) })
+}
+
+func (a *app) printKeyTable(keys []api.Key) {
+	rows := [][]string{{"ID", "CREATED", "USE"}}
+	for _, key := range keys {
+		use := "verifies"
+		if key.Current {
+			use = "signs and verifies"
+		}
+		rows = append(rows, []string{key.ID, cmp.Or(formatTime(key.CreatedAt), "with the stack"), use})
+	}
+	a.printTable(rows)
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // The service and the client word their messages for any caller, so they name the fields of a request.
-// This file puts them into the command's terms.
+// This file rewrites them to name the command's flags and environment variables.
 
 // flagOfField names the flag that sets each field. Add a line for each new option.
 var flagOfField = map[string]string{
@@ -52,16 +52,17 @@ func withFlags(message string) string {
 	})
 }
 
+// allWithFlags applies withFlags to each message. It never returns nil, which JSON would write as null.
 func allWithFlags(messages []string) []string {
-	var rewritten []string
-	for _, message := range messages {
-		rewritten = append(rewritten, withFlags(message))
+	rewritten := make([]string, len(messages))
+	for i, message := range messages {
+		rewritten[i] = withFlags(message)
 	}
 	return rewritten
 }
 
-// explain returns an error's message in the command's terms.
-func explain(err error) string {
+// errorMessage returns an error's message as the command prints it.
+func errorMessage(err error) string {
 	message := withFlags(err.Error())
 	if _, isPrivateCA := errors.AsType[x509.UnknownAuthorityError](err); isPrivateCA {
 		message += ": for a private CA, set KINDLING_CA_FILE"
@@ -69,7 +70,8 @@ func explain(err error) string {
 	return message
 }
 
-// withCredentialAdvice adds where the command's credentials come from, to an admin call that was refused for them.
+// withCredentialAdvice says how to give the command its credentials, if err is the refusal of an admin
+// token. A 403 with no reason comes from API Gateway, which wants a signature and not a token.
 func (t *target) withCredentialAdvice(err error) error {
 	problem, ok := errors.AsType[*api.Problem](err)
 	switch {

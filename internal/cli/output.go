@@ -4,123 +4,109 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"text/tabwriter"
-	"time"
-	"unicode"
-
-	"golang.org/x/term"
 )
 
-// checkedWriter remembers the first error, so that a full disk cannot pass for a written pointer.
-type checkedWriter struct {
+// stickyErrorWriter keeps its first error, and writes nothing after it. Run checks that error at the
+// end, so that a pointer which did not fit on the disk is never reported as written.
+type stickyErrorWriter struct {
 	w   io.Writer
 	err error
 }
 
-func (c *checkedWriter) Write(p []byte) (n int, err error) {
-	if c.err == nil {
-		n, c.err = c.w.Write(p)
+func (s *stickyErrorWriter) Write(p []byte) (int, error) {
+	if s.err != nil {
+		return 0, s.err
 	}
-	return n, c.err
+	n, err := s.w.Write(p)
+	s.err = err
+	return n, err
 }
 
-// inert replaces what a terminal would obey or hide. Much of what is shown comes from machines.
-func inert(text string) string {
-	return strings.Map(func(c rune) rune {
-		if unicode.IsPrint(c) {
-			return c
-		}
-		return unicode.ReplacementChar
-	}, text)
+// writeStdout writes text exactly as it is. If that fails, Run reports it.
+func (a *app) writeStdout(text string) { _, _ = io.WriteString(&a.out, text) }
+
+// stdoutLinef writes one line to standard output, with its unprintable characters replaced.
+func (a *app) stdoutLinef(format string, args ...any) {
+	line := fmt.Sprintf(format, args...)
+	a.writeStdout(replaceUnprintable(line) + "\n")
 }
 
-// sayf writes one line to standard error.
-func (a *app) sayf(format string, args ...any) {
-	_, _ = fmt.Fprintln(a.Stderr, inert(strings.ReplaceAll(fmt.Sprintf(format, args...), "\t", " ")))
+// stderrLinef writes one line to standard error, with its unprintable characters replaced.
+func (a *app) stderrLinef(format string, args ...any) {
+	line := strings.ReplaceAll(fmt.Sprintf(format, args...), "\t", " ")
+	_, _ = fmt.Fprintln(a.Stderr, replaceUnprintable(line))
 }
 
-// printf writes one line to standard output.
-func (a *app) printf(format string, args ...any) {
-	a.write(inert(fmt.Sprintf(format, args...)) + "\n")
-}
-
-// write writes exact bytes to standard output. Run reports a failure.
-func (a *app) write(text string) { _, _ = io.WriteString(&a.out, text) }
-
-func (a *app) warn(warnings []string) {
+func (a *app) printWarnings(warnings []string) {
 	for _, warning := range warnings {
-		a.sayf("warning: %s", warning)
+		a.stderrLinef("warning: %s", warning)
 	}
 }
 
-// show prints a result: as JSON with --json, and otherwise by calling text.
-func (a *app) show(value any, text func()) error {
-	if !a.json {
-		text()
-		return nil
+// printResult prints a command's result: as JSON with --json, and otherwise by calling printText.
+func (a *app) printResult(result any, printText func()) error {
+	if a.json {
+		return a.printJSON(result)
 	}
+	printText()
+	return nil
+}
+
+// printResultOrLinef is printResult for a result whose text is one line.
+func (a *app) printResultOrLinef(result any, format string, args ...any) error {
+	return a.printResult(result, func() { a.stdoutLinef(format, args...) })
+}
+
+// printResultIfJSON is printResult for a result that has no text.
+func (a *app) printResultIfJSON(result any) error {
+	return a.printResult(result, func() {})
+}
+
+func (a *app) printJSON(value any) error {
 	encoder := json.NewEncoder(&a.out)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
 }
 
-// table prints rows in aligned columns.
-func (a *app) table(rows [][]string) {
+// printTable prints rows in aligned columns.
+func (a *app) printTable(rows [][]string) {
 	var aligned strings.Builder
-	w := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	w := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0) // It writes into memory, which cannot fail.
 	for _, row := range rows {
 		for _, cell := range row {
-			_, _ = io.WriteString(w, inert(cell)+"\t") // into memory
+			_, _ = io.WriteString(w, replaceUnprintable(cell)+"\t")
 		}
 		_, _ = io.WriteString(w, "\n")
 	}
 	_ = w.Flush()
 	for line := range strings.Lines(aligned.String()) {
-		a.write(strings.TrimRight(line, " \n") + "\n")
+		a.writeStdout(strings.TrimRight(line, " \n") + "\n")
 	}
 }
 
-// fields prints pairs of label and value, leaving out those with no value.
-func (a *app) fields(pairs ...string) {
+// printLabeledValues prints pairs of label and value, and leaves out those with no value.
+func (a *app) printLabeledValues(pairs ...string) {
 	var rows [][]string
 	for i := 0; i < len(pairs); i += 2 {
-		if pairs[i+1] != "" {
-			rows = append(rows, pairs[i:i+2])
+		label, value := pairs[i], pairs[i+1]
+		if value != "" {
+			rows = append(rows, []string{label, value})
 		}
 	}
-	a.table(rows)
+	a.printTable(rows)
 }
 
-// section prints an indented table under a title, or the words for an empty one.
-func (a *app) section(title string, rows [][]string, empty string) {
-	a.write("\n" + title + "\n")
+// printSection prints an indented table under a title. With no rows, it prints ifEmpty in their place.
+func (a *app) printSection(title string, rows [][]string, ifEmpty string) {
+	a.writeStdout("\n" + title + "\n")
 	if len(rows) == 0 {
-		rows = [][]string{{empty}}
+		rows = [][]string{{ifEmpty}}
 	}
 	for _, row := range rows {
 		row[0] = "  " + row[0]
 	}
-	a.table(rows)
-}
-
-func stamp(t *time.Time) string {
-	if t == nil || t.IsZero() {
-		return ""
-	}
-	return t.UTC().Format(time.RFC3339)
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-func isTerminal(stream any) bool {
-	f, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(f.Fd()))
+	a.printTable(rows)
 }

@@ -12,24 +12,29 @@ import (
 // release is set by the linker in a release build.
 var release string
 
-type version struct {
+type versionInfo struct {
 	Version  string `json:"version"`
 	Go       string `json:"go"`
 	Platform string `json:"platform"`
 }
 
-func buildVersion() version {
-	v := version{release, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		v.Version = cmp.Or(v.Version, info.Main.Version)
-	}
-	v.Version = cmp.Or(v.Version, "(devel)")
-	return v
+func (a *app) versionCommand() *cobra.Command {
+	return newCommand("version", "Print the version", a.printVersion)
 }
 
-func (a *app) versionCommand() *cobra.Command {
-	return command("version", "Print the version", func(context.Context, []string) error {
-		v := buildVersion()
-		return a.show(v, func() { a.printf("kindling %s (%s, %s)", v.Version, v.Go, v.Platform) })
-	})
+func (a *app) printVersion(context.Context, []string) error {
+	v := buildVersion()
+	return a.printResultOrLinef(v, "kindling %s (%s, %s)", v.Version, v.Go, v.Platform)
+}
+
+func buildVersion() versionInfo {
+	moduleVersion := ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		moduleVersion = info.Main.Version
+	}
+	return versionInfo{
+		Version:  cmp.Or(release, moduleVersion, "(devel)"),
+		Go:       runtime.Version(),
+		Platform: runtime.GOOS + "/" + runtime.GOARCH,
+	}
 }

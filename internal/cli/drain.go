@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"kindling/api"
+	"kindling/client"
+)
+
+type drain struct {
+	*app
+	yes bool
+}
+
+// drainResult counts what was revoked or deleted.
+type drainResult struct {
+	Fleets   int `json:"fleets"`
+	Machines int `json:"machines"`
+	Orphans  int `json:"orphans"`
+}
+
+func (a *app) drainCommand() *cobra.Command {
+	c := &drain{app: a}
+	cmd := a.newAdminCommand("drain", "Revoke and purge everything, before a teardown", c.run)
+	cmd.Long = cmd.Short + ".\n\nThe records stay, with their receipts. Running machines go on running."
+	addYesFlag(cmd, &c.yes)
+	return cmd
+}
+
+func (c *drain) run(ctx context.Context, admin *client.Client, _ []string) error {
+	machines, err := collectUndrainedMachines(ctx, admin)
+	if err != nil {
+		return err
+	}
+	fleets, err := collectUndrainedFleets(ctx, admin)
+	if err != nil {
+		return err
+	}
+	if !c.yes {
+		question := fmt.Sprintf("Revoke %s and %s at %s? No pointer will work again.",
+			formatCount(len(fleets), "fleet"), formatMachineCount(machines), admin.Endpoint())
+		if err := c.confirm(ctx, question); err != nil {
+			return err
+		}
+	}
+	result, err := c.revokeAndPurgeAll(ctx, admin, fleets)
+	if err != nil {
+		return err
+	}
+	return c.printResultOrLinef(result, "revoked %s and %s; no config is left in the store",
+		formatCount(result.Fleets, "fleet"), formatCount(result.Machines, "machine"))
+}
+
+// revokeAndPurgeAll revokes the fleets first, so that they make no more machines. Then it lists the
+// machines afresh, to include any that the fleets made while the operator was being asked.
+func (c *drain) revokeAndPurgeAll(ctx context.Context, admin *client.Client, fleets []api.Fleet) (drainResult, error) {
+	fleetsErr := revokeFleets(ctx, admin, fleets)
+	machines, err := collectUndrainedMachines(ctx, admin)
+	if err != nil {
+		return drainResult{}, err
+	}
+	revoked, machinesErr := c.forEachMachine(machines, func(m api.Machine) error {
+		_, err := admin.RevokeMachine(ctx, m.Name)
+		return err
+	})
+	objects, reconcileErr := admin.Reconcile(ctx)
+	if err := errors.Join(fleetsErr, machinesErr, reconcileErr); err != nil {
+		return drainResult{}, err
+	}
+	if objects.Kept > 0 {
+		return drainResult{}, fmt.Errorf("the bucket still holds %s, created during the drain or not by Kindling: "+
+			"stop what creates them and drain again", formatCount(objects.Kept, "object"))
+	}
+	return drainResult{Fleets: len(fleets), Machines: len(revoked), Orphans: objects.Deleted}, nil
+}
+
+// revokeFleets goes on after a failure. A fleet that has been deleted meanwhile is not a failure.
+func revokeFleets(ctx context.Context, admin *client.Client, fleets []api.Fleet) error {
+	var errs []error
+	for _, f := range fleets {
+		_, err := admin.RevokeFleet(ctx, f.Name)
+		if !isNotFound(err) {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// collectUndrainedMachines returns the machines that still have a credential or a bundle.
+func collectUndrainedMachines(ctx context.Context, admin *client.Client) ([]api.Machine, error) {
+	machines, err := collectMachines(ctx, admin, api.MachineFilter{})
+	isDrained := func(m api.Machine) bool { return m.State == api.StateRevoked && m.PurgedAt != nil }
+	return slices.DeleteFunc(machines, isDrained), err
+}
+
+// collectUndrainedFleets returns the fleets that are not revoked yet, or still have a config stored.
+func collectUndrainedFleets(ctx context.Context, admin *client.Client) ([]api.Fleet, error) {
+	fleets, err := collectFleets(ctx, admin)
+	isDrained := func(f api.Fleet) bool { return f.State == api.FleetRevoked && len(f.Revisions) == 0 }
+	return slices.DeleteFunc(fleets, isDrained), err
+}

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"kindling/api"
+	"kindling/internal/machine"
+)
+
+// deliveryFlags say which config a machine gets, and how. `kindling machine create` and
+// `kindling fleet apply` share them.
+type deliveryFlags struct {
+	configPath  string
+	caPath      string
+	secretFiles []string    // each is PATH=NAME
+	options     api.Options // the options that a flag sets directly
+}
+
+func (d *deliveryFlags) addTo(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&d.configPath, "config", "", "the config `FILE`, up to 4 MiB")
+	markRequired(cmd, "config")
+	addFormatFlag(cmd, &d.options.Format)
+	addDurationFlag(cmd, &d.options.Window, "window",
+		"how long the pointer works after its first fetch (default 30m, at most 24h)")
+
+	flags.StringVar(&d.options.Proxy, "proxy", "",
+		"the HTTP proxy `URL` through which the machine reaches the service and the bucket")
+	flags.StringSliceVar(&d.options.NoProxy, "no-proxy", nil, "`HOSTS` to reach without the proxy, separated by commas")
+	allowBlank(cmd, "proxy", "no-proxy")
+	flags.StringVar(&d.caPath, "ca-file", "", "a PEM `FILE` of CA certificates for the machine to trust as well")
+
+	flags.BoolVar(&d.options.Approve, "approve", false,
+		"hold a machine that has checked in until an operator approves it")
+	flags.StringVar(&d.options.Cluster, "cluster", "", "the `NAME` of the cluster whose directory the machine joins")
+	flags.StringVar(&d.options.RequireRole, "require-role", "",
+		"accept only a check-in signed by an EC2 instance with the role of this `ARN`")
+	flags.StringArrayVar(&d.secretFiles, "secret-file", nil,
+		"write a secret's value at check-in, given as `PATH=NAME`; repeatable")
+	flags.BoolVar(&d.options.TPM, "tpm", false,
+		"make an attestation key in the machine's TPM, if it has one, and bind it")
+	flags.StringSliceVar(&d.options.Scrub, "scrub", nil,
+		"after check-in, clear the config's copies in these `PLACES`: filesystem, guestinfo")
+	setCompletions(cmd, "scrub", machine.ScrubPlaces...)
+}
+
+func addFormatFlag(cmd *cobra.Command, format *string) {
+	cmd.Flags().StringVar(format, "format", "", "ignition, cloud-init or raw (default: detect; raw is never detected)")
+	setCompletions(cmd, "format", api.FormatIgnition, api.FormatCloudInit, api.FormatRaw)
+}
+
+func addTemplateFlag(cmd *cobra.Command, template *bool) {
+	cmd.Flags().BoolVar(template, "template", false,
+		"fill in @@machine.id@@, @@machine.name@@, @@kindling.endpoint@@ and @@checkin.secret@@")
+}
+
+// readConfigAndOptions turns the flags into the parts of a request, and reads the files that they name.
+func (a *app) readConfigAndOptions(d deliveryFlags) ([]byte, api.Options, error) {
+	if d.configPath == stdinPath && d.caPath == stdinPath {
+		return nil, api.Options{}, usageErrorf("only one of --config and --ca-file can read standard input")
+	}
+	options, err := a.readOptions(d)
+	if err != nil {
+		return nil, api.Options{}, err
+	}
+	config, err := a.readConfig(d.configPath)
+	return config, options, err
+}
+
+func (a *app) readOptions(d deliveryFlags) (api.Options, error) {
+	options := d.options
+	for i, host := range options.NoProxy {
+		options.NoProxy[i] = strings.TrimSpace(host)
+	}
+	var err error
+	options.SecretFiles, err = parseSecretFiles(d.secretFiles)
+	if err != nil {
+		return api.Options{}, err
+	}
+	if d.caPath != "" {
+		options.CA, err = a.readMachineCA(d.caPath)
+	}
+	return options, err
+}
+
+func parseSecretFiles(pairs []string) ([]api.SecretFile, error) {
+	var files []api.SecretFile
+	for _, pair := range pairs {
+		path, name, ok := strings.Cut(pair, "=")
+		if !ok {
+			return nil, usageErrorf(
+				"--secret-file takes PATH=NAME: the file's path on the machine, and the secret's name")
+		}
+		files = append(files, api.SecretFile{Path: path, Secret: name})
+	}
+	return files, nil
+}
+
+// readMachineCA reads the certificates of --ca-file. It checks them as the service will, so that a
+// private key given by mistake never leaves this computer.
+func (a *app) readMachineCA(path string) (string, error) {
+	ca, err := a.readPEM(path, 2*machine.MaxCA)
+	if err != nil {
+		return "", fmt.Errorf("--ca-file: %w", err)
+	}
+	network, err := machine.Network{CA: string(ca) + "\n"}.Normalize()
+	if err != nil {
+		return "", err
+	}
+	return network.CA, nil
+}

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"kindling/api"
+	"kindling/client"
+	"kindling/internal/fleet"
+)
+
+// This file has the commands that print a fleet's pointer: apply, pointer and rotate.
+
+type fleetApply struct {
+	*app
+	delivery deliveryFlags
+	template bool
+	limit    int
+}
+
+func (a *app) fleetApplyCommand() *cobra.Command {
+	c := &fleetApply{app: a}
+	cmd := a.newAdminCommand("apply NAME", "Create or update a fleet, and print its pointer", c.run)
+	cmd.Long = cmd.Short + `.
+
+The flags are the whole of the fleet: one that is left out returns to its default. The pointer
+does not change with the config. Whoever can read the pointer can read the config.`
+	c.delivery.addTo(cmd)
+	addTemplateFlag(cmd, &c.template)
+	cmd.Flags().IntVar(&c.limit, "limit", fleet.DefaultLimit,
+		"the most new machines in a clock hour; to stop a fleet, revoke it")
+	return cmd
+}
+
+func (c *fleetApply) run(ctx context.Context, admin *client.Client, args []string) error {
+	config, options, err := c.readConfigAndOptions(c.delivery)
+	if err != nil {
+		return err
+	}
+	p, err := admin.ApplyFleet(ctx, args[0], api.ApplyFleetRequest{
+		Config:       config,
+		FleetOptions: api.FleetOptions{Options: options, Template: c.template},
+		Limit:        c.limit,
+	})
+	if err != nil {
+		return err
+	}
+	return c.printFleetPointer(p)
+}
+
+type fleetPointer struct {
+	*app
+	onlyURL bool
+}
+
+func (a *app) fleetPointerCommand() *cobra.Command {
+	c := &fleetPointer{app: a}
+	cmd := a.newAdminCommand("pointer NAME", "Print a fleet's current pointer", c.run)
+	cmd.Flags().BoolVar(&c.onlyURL, "url", false,
+		"print only the URL, for a kernel command line, to which iPXE can add &hwid=${uuid}")
+	return cmd
+}
+
+func (c *fleetPointer) run(ctx context.Context, admin *client.Client, args []string) error {
+	p, err := admin.FleetPointer(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	if c.onlyURL && !c.json {
+		p.Pointer = p.URL + "\n"
+	}
+	return c.printFleetPointer(p)
+}
+
+type fleetRotate struct {
+	*app
+	grace api.Duration
+}
+
+func (a *app) fleetRotateCommand() *cobra.Command {
+	c := &fleetRotate{app: a}
+	cmd := a.newAdminCommand("rotate NAME", "Print a new pointer for a fleet, and end the old ones", c.run)
+	addDurationFlag(cmd, &c.grace, "grace",
+		"how long the old pointers go on working, at most 30d; 0 also ends boots under way")
+	markRequired(cmd, "grace")
+	allowBlank(cmd, "grace")
+	return cmd
+}
+
+func (c *fleetRotate) run(ctx context.Context, admin *client.Client, args []string) error {
+	p, err := admin.RotateFleet(ctx, args[0], api.RotateFleetRequest{Grace: &c.grace})
+	if err != nil {
+		return err
+	}
+	return c.printFleetPointer(p)
+}
+
+func (a *app) printFleetPointer(p api.FleetPointer) error {
+	p.Warnings = allWithFlags(p.Warnings)
+	a.printWarnings(p.Warnings)
+	a.stderrLinef("fleet %s is at revision %d; this is pointer generation %d",
+		p.Fleet.Name, p.Revision, p.Fleet.Generation)
+	return a.printResult(p, func() { a.writeStdout(p.Pointer) })
+}

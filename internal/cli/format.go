@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"kindling/api"
+	"kindling/internal/machine"
+)
+
+// replaceUnprintable replaces each character that a terminal would obey or hide. Much of what is
+// printed comes from machines, which must not be able to control an operator's terminal.
+func replaceUnprintable(text string) string {
+	return strings.Map(func(c rune) rune {
+		if unicode.IsPrint(c) {
+			return c
+		}
+		return unicode.ReplacementChar
+	}, text)
+}
+
+// formatTime writes a time in UTC. For a nil or zero time it returns "".
+func formatTime(t *time.Time) string {
+	if t == nil || t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
+// formatCount writes a number with its noun, as in "1 fleet" or "2 fleets".
+func formatCount(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// formatMachineCount counts machines in all and by state, as in "3 machines (2 pending, 1 expired)".
+func formatMachineCount(machines []api.Machine) string {
+	counts := map[api.State]int{}
+	for _, m := range machines {
+		counts[m.State]++
+	}
+	return fmt.Sprintf("%s (%s)", formatCount(len(machines), "machine"), formatStateCounts(counts))
+}
+
+func formatStateCounts(counts map[api.State]int) string {
+	var parts []string
+	for _, state := range api.States() {
+		if counts[state] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
+		}
+	}
+	if len(parts) == 0 {
+		return "none"
+	}
+	return strings.Join(parts, ", ")
+}
+
+func formatConfigKind(kind machine.ConfigKind) string {
+	if kind.MIME {
+		return kind.Format + " MIME"
+	}
+	return strings.TrimSpace(kind.Format + " " + kind.Spec)
+}

@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"kindling/api"
+	"kindling/client"
+)
+
+type machineList struct {
+	*app
+	states []string
+	filter api.MachineFilter
+}
+
+func (a *app) machineListCommand() *cobra.Command {
+	c := &machineList{app: a}
+	cmd := a.newAdminCommand("list", "List machines", c.run)
+	addStateFlag(cmd, &c.states, "only machines in these `STATES`, separated by commas")
+	addFleetFlag(cmd, &c.filter.Fleet)
+	cmd.Flags().StringVar(&c.filter.Cluster, "cluster", "", "only machines of the cluster with this `NAME`")
+	cmd.Flags().StringVar(&c.filter.InstanceID, "instance-id", "",
+		"only the machine that this EC2 instance `ID` checked in as")
+	addPastTimeFlag(cmd, &c.filter.Since, "since", "only machines created since then: an age like 2h, a date or a time")
+	return cmd
+}
+
+func (c *machineList) run(ctx context.Context, admin *client.Client, _ []string) error {
+	c.filter.States = asStates(c.states)
+	machines, err := collectMachines(ctx, admin, c.filter)
+	if err != nil {
+		return err
+	}
+	return c.printResult(machines, func() { c.printMachineTable(machines) })
+}
+
+// addStateFlag adds --state. Its default is what states holds now.
+func addStateFlag(cmd *cobra.Command, states *[]string, usage string) {
+	cmd.Flags().StringSliceVar(states, "state", *states, usage)
+	var names []string
+	for _, state := range api.States() {
+		names = append(names, string(state))
+	}
+	setCompletions(cmd, "state", names...)
+}
+
+func addFleetFlag(cmd *cobra.Command, fleet *string) {
+	cmd.Flags().StringVar(fleet, "fleet", "", "only machines of the fleet with this `NAME`")
+}
+
+func asStates(names []string) []api.State {
+	var states []api.State
+	for _, name := range names {
+		states = append(states, api.State(name))
+	}
+	return states
+}
+
+// collectMachines returns every machine that matches, in the order of their names.
+func collectMachines(ctx context.Context, admin *client.Client, filter api.MachineFilter) ([]api.Machine, error) {
+	machines, err := client.Collect(admin.Machines(ctx, filter))
+	slices.SortFunc(machines, func(a, b api.Machine) int { return cmp.Compare(a.Name, b.Name) })
+	return machines, err
+}

@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"kindling/api"
+	"kindling/internal/machine"
+)
+
+// This file prints machines for people to read.
+
+func (a *app) printMachineTable(machines []api.Machine) {
+	rows := [][]string{{"NAME", "STATE", "FORMAT", "CREATED", "BUNDLE", "NOTE"}}
+	for _, m := range machines {
+		created := formatTime(&m.CreatedAt)
+		rows = append(rows, []string{m.Name, string(m.State), m.Format, created, bundleState(m), formatTroubles(m)})
+	}
+	a.printTable(rows)
+}
+
+func bundleState(m api.Machine) string {
+	switch {
+	case m.PurgedAt != nil:
+		return "purged"
+	case m.PointerWorks():
+		return "stored"
+	default:
+		return "purge due"
+	}
+}
+
+// formatTroubles lists what an operator should look into. The machine's own report comes last, so that
+// no part of it can be mistaken for something that the service said.
+func formatTroubles(m api.Machine) string {
+	var troubles []string
+	for _, eventType := range []api.EventType{api.EventConflict, api.EventReplayRefused, api.EventCheckinRefused} {
+		if slices.ContainsFunc(m.Timeline, func(e api.Event) bool { return e.Type == eventType }) {
+			troubles = append(troubles, strings.ReplaceAll(string(eventType), "-", " "))
+		}
+	}
+	if m.State == api.StateRegistered && hasFilesIn(m, api.FilesWithheld) {
+		troubles = append(troubles, "files withheld")
+	}
+	if whyFilesAreDelayed(m) != "" {
+		troubles = append(troubles, "files delayed")
+	}
+	if m.Reported != nil && m.Reported.Failed != "" {
+		troubles = append(troubles, fmt.Sprintf("reports failed: %.60s", m.Reported.Failed))
+	}
+	return strings.Join(troubles, ", ")
+}
+
+func hasFilesIn(m api.Machine, state api.FileState) bool {
+	return m.SecretFiles != nil && m.SecretFiles.State == state
+}
+
+// whyFilesAreDelayed returns "" if the machine is not waiting for its secret files, or if the service
+// knows no cause.
+func whyFilesAreDelayed(m api.Machine) string {
+	if !hasFilesIn(m, api.FilesReleased) {
+		return ""
+	}
+	for _, e := range slices.Backward(m.Timeline) {
+		if e.Type == api.EventFilesDelayed {
+			return e.Detail
+		}
+	}
+	return ""
+}
+
+func (a *app) printMachineDetails(m api.Machine) {
+	a.printLabeledValues(
+		"Name", m.Name,
+		"ID", m.ID,
+		"State", string(m.State),
+		"Format", strings.TrimSpace(m.Format+" "+m.Spec),
+		"Fleet", formatFleetOrigin(m),
+		"Cluster", m.Cluster,
+		"Bundle", strings.TrimSpace(bundleState(m)+" "+formatTime(m.PurgedAt)),
+		"Pointer works until", formatTime(m.ExpiresAt),
+		"Key fingerprint", m.KeyFingerprint,
+		"Required role", m.RequireRole,
+		"Instance", m.InstanceID,
+		"Scrub", formatScrubResults(m),
+	)
+	if m.SecretFiles != nil {
+		a.printSecretFiles(*m.SecretFiles)
+	}
+	a.printTimeline(m)
+	if m.Reported != nil {
+		a.printReportedStatus(*m.Reported)
+	}
+	if m.AttestationKey != nil {
+		a.printAttestationKey(*m.AttestationKey)
+	}
+}
+
+func formatFleetOrigin(m api.Machine) string {
+	if m.Fleet == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s, revision %d, pointer generation %d", m.Fleet, m.Revision, m.Generation)
+}
+
+func formatScrubResults(m api.Machine) string {
+	var results []string
+	for _, place := range slices.Sorted(maps.Keys(m.Scrub)) {
+		results = append(results, place+": "+m.Scrub[place])
+	}
+	return strings.Join(results, ", ")
+}
+
+func (a *app) printSecretFiles(files api.SecretFiles) {
+	var rows [][]string
+	for _, f := range files.List {
+		rows = append(rows, []string{f.Path, f.Secret})
+	}
+	a.printSection("Secret files: "+string(files.State), rows, "none")
+}
+
+func (a *app) printReportedStatus(status api.ReportedStatus) {
+	a.writeStdout("\nReported by the machine, and not verified\n")
+	a.printLabeledValues(
+		"  Last seen", formatTime(&status.LastSeenAt),
+		"  Host name", status.Hostname,
+		"  Addresses", strings.Join(status.Addresses, " "),
+		"  OS", status.OS,
+		"  SSH host key", status.SSHHostKey,
+		"  Failed", status.Failed,
+	)
+}
+
+func (a *app) printAttestationKey(key api.AttestationKey) {
+	a.writeStdout("\nAttestation key, bound to this machine but not proven to be in a TPM\n")
+	for line := range strings.Lines(key.Fingerprint + "\n" + key.PEM) {
+		a.stdoutLinef("%s", strings.TrimSpace(line))
+	}
+}
+
+func (a *app) printTimeline(m api.Machine) {
+	var rows [][]string
+	seen := map[api.EventType]int{}
+	for _, e := range m.Timeline {
+		seen[e.Type]++
+		if seen[e.Type] == machine.MaxEventsPerType {
+			e.Detail = strings.TrimSpace(e.Detail + " (any later ones are only in the log)")
+		}
+		elapsed := api.Duration(max(e.At.Sub(m.CreatedAt), 0).Round(time.Second))
+		rows = append(rows, []string{formatTime(&e.At), "+" + elapsed.String(), string(e.Type), formatEventDetail(e)})
+	}
+	a.printSection("Timeline", rows, "none")
+}
+
+// formatEventDetail writes "by CALLER from ADDRESS: DETAIL", without the parts that the event lacks.
+func formatEventDetail(e api.Event) string {
+	var sourceParts []string
+	if e.By != "" {
+		sourceParts = append(sourceParts, "by "+e.By)
+	}
+	if e.Address != "" {
+		sourceParts = append(sourceParts, "from "+e.Address)
+	}
+	source := strings.Join(sourceParts, " ")
+	detail := withFlags(e.Detail)
+	if source != "" && detail != "" {
+		return source + ": " + detail
+	}
+	return cmp.Or(detail, source)
+}

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"kindling/api"
+	"kindling/client"
+	"kindling/internal/retry"
+)
+
+type machineWait struct {
+	*app
+	timeout api.Duration
+}
+
+func (a *app) machineWaitCommand() *cobra.Command {
+	c := &machineWait{app: a, timeout: api.Duration(30 * time.Minute)}
+	cmd := a.newAdminCommand("wait NAME", "Wait until a machine has checked in and its bundle is purged", c.run)
+	cmd.Long = cmd.Short + `.
+
+Exit codes:
+  0  registered (or delivered, for a raw config), purged, and with its secret files
+  1  the service could not be asked, or there is no such machine
+  3  the timeout passed first
+  4  expired
+  5  revoked, terminated, deleted or replaced
+  6  registered, but its secret files were withheld`
+	addDurationFlag(cmd, &c.timeout, "timeout", "give up after this long; 0 waits for ever")
+	allowBlank(cmd, "timeout")
+	return cmd
+}
+
+func (c *machineWait) run(ctx context.Context, admin *client.Client, args []string) error {
+	m, waitErr := c.pollUntilOver(ctx, admin, args[0])
+	if m.Name == "" {
+		return waitErr
+	}
+	if err := c.printResultOrLinef(m, "%s is %s; bundle: %s", m.Name, m.State, bundleState(m)); err != nil {
+		return err
+	}
+	return waitErr
+}
+
+// pollUntilOver reads the machine until its boot has succeeded or failed, or the timeout passes. It
+// returns the machine as it was last seen, or the zero value if there is no machine to print.
+func (c *machineWait) pollUntilOver(ctx context.Context, admin *client.Client, name string) (api.Machine, error) {
+	progress := c.newProgressLine()
+	defer progress.clear()
+	var m api.Machine
+	var readErr error
+	timeout := cmp.Or(time.Duration(c.timeout), retry.Forever)
+	err := retry.Backoff(timeout).Until(ctx, func() (done bool) {
+		m, readErr = rereadMachine(ctx, admin, name, m)
+		if readErr != nil || hasBootSucceeded(m) || bootFailure(m) != nil {
+			return true
+		}
+		progress.update(fmt.Sprintf("%s is %s, %s", m.Name, m.State, formatWaitingFor(m)))
+		return false
+	})
+	switch {
+	case errors.Is(err, retry.ErrTimeout):
+		return m, exitErrorf(exitTimeout, "timed out after %s, %s", c.timeout, formatWaitingFor(m))
+	case err != nil:
+		return api.Machine{}, err
+	case readErr != nil:
+		return m, readErr
+	default:
+		return m, bootFailure(m)
+	}
+}
+
+// rereadMachine returns the machine as it is now. If the service is down and the machine has been
+// seen before, it returns last, so that a wait outlasts an outage.
+func rereadMachine(ctx context.Context, admin *client.Client, name string, last api.Machine) (api.Machine, error) {
+	m, err := admin.Machine(ctx, name)
+	wasSeen := last.ID != ""
+	isReplaced := err == nil && m.ID != last.ID
+	switch {
+	case wasSeen && (isNotFound(err) || isReplaced):
+		return api.Machine{}, exitErrorf(exitRevoked, "%s was deleted or replaced during the wait", name)
+	case wasSeen && client.IsTransient(err):
+		return last, nil
+	default:
+		return m, err
+	}
+}
+
+func isRegisteredOrDelivered(m api.Machine) bool {
+	return m.State == api.StateRegistered || m.State == api.StateDelivered
+}
+
+func hasBootSucceeded(m api.Machine) bool {
+	hasAllFiles := m.SecretFiles == nil || hasFilesIn(m, api.FilesDelivered)
+	return isRegisteredOrDelivered(m) && m.PurgedAt != nil && hasAllFiles
+}
+
+// bootFailure returns the error, with its exit code, for a boot that has failed. For any other it returns nil.
+func bootFailure(m api.Machine) error {
+	switch {
+	case isRegisteredOrDelivered(m) && hasFilesIn(m, api.FilesWithheld):
+		return exitErrorf(exitWithheld,
+			"%s is registered, but its secret files were withheld: %s", m.Name, m.SecretFiles.Reason)
+	case m.State == api.StateExpired:
+		return exitErrorf(exitExpired, "%s expired: `kindling machine show %[1]s` tells how far it got", m.Name)
+	case m.State == api.StateRevoked || m.State == api.StateTerminated:
+		return exitErrorf(exitRevoked, "%s was %s", m.Name, m.State)
+	default:
+		return nil
+	}
+}
+
+func formatWaitingFor(m api.Machine) string {
+	delay := whyFilesAreDelayed(m)
+	switch {
+	case m.State == api.StatePending:
+		return "waiting for the first fetch"
+	case m.State == api.StateBooting:
+		return "waiting for the check-in"
+	case m.State == api.StateUnapproved:
+		return "waiting for `kindling machine approve`"
+	case delay != "":
+		return "waiting for its secret files: " + delay
+	case m.PurgedAt != nil:
+		return "waiting for the agent to confirm its secret files"
+	default:
+		return "waiting for the purge"
+	}
+}

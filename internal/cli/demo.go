@@ -130,6 +130,7 @@ func (d *demo) runSteps(ctx context.Context, server *localServer, config provisi
 	if err != nil {
 		return err
 	}
+	record = machineWithFlags(record)
 	return d.printResult(demoResult{Machine: record, Steps: d.steps}, func() { d.printTimeline(record) })
 }
 

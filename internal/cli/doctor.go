@@ -75,6 +75,7 @@ func (d *doctor) runChecks(ctx context.Context) error {
 // checkReachableService takes over the service's own findings, and adds the checks that only a caller can make.
 func (d *doctor) checkReachableService(ctx context.Context, diagnosis api.Diagnosis) {
 	for _, finding := range diagnosis.Findings {
+		finding.Detail = withFlags(finding.Detail)
 		finding.Fix = withFlags(finding.Fix)
 		d.findings = append(d.findings, finding)
 	}

@@ -103,6 +103,7 @@ func (c *fetch) checkIn(ctx context.Context, m *bootclient.Machine) (*api.Checki
 	if err != nil {
 		return nil, err
 	}
+	answer.FileReason = withFlags(answer.FileReason)
 	c.stderrLinef("%s is %s", answer.Name, answer.State)
 	if len(answer.Files) > 0 && !c.json {
 		c.stderrLinef("%s came too, and only --json prints those", formatCount(len(answer.Files), "secret file"))

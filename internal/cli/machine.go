@@ -35,6 +35,7 @@ func (a *app) showMachine(ctx context.Context, admin *client.Client, args []stri
 	if err != nil {
 		return err
 	}
+	m = machineWithFlags(m)
 	return a.printResult(m, func() { a.printMachineDetails(m) })
 }
 
@@ -56,6 +57,7 @@ func (c *machineApprove) run(ctx context.Context, admin *client.Client, args []s
 	if err != nil {
 		return err
 	}
+	m = machineWithFlags(m)
 	return c.printResultOrLinef(m, "%s is %s, with key fingerprint %s", m.Name, m.State, m.KeyFingerprint)
 }
 
@@ -69,6 +71,7 @@ func (a *app) revokeMachine(ctx context.Context, admin *client.Client, args []st
 	if err != nil {
 		return err
 	}
+	m = machineWithFlags(m)
 	if err := a.printResultOrLinef(m, "%s is revoked; bundle: %s", m.Name, bundleState(m)); err != nil {
 		return err
 	}

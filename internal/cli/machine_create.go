@@ -42,6 +42,7 @@ func (c *machineCreate) run(ctx context.Context, admin *client.Client, args []st
 	if !m.PointerWorks() {
 		return fmt.Errorf("machine %s is %s, so its pointer is spent: add --replace for a new one", m.Name, m.State)
 	}
+	created.Machine = machineWithFlags(m)
 	created.Warnings = allWithFlags(created.Warnings)
 	c.printWarnings(created.Warnings)
 	c.stderrLinef("%s is %s; its pointer works until %s", m.Name, m.State, formatTime(m.ExpiresAt))

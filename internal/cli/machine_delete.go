@@ -39,6 +39,7 @@ func (c *machineDelete) run(ctx context.Context, admin *client.Client, args []st
 	if err != nil {
 		return err
 	}
+	m = machineWithFlags(m)
 	result := deleteResult{Machine: &m}
 	if c.releaseInstance {
 		result.ReleaseInstancesResponse, err = c.releaseInstances(ctx, admin, name)

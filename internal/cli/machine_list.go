@@ -60,9 +60,12 @@ func asStates(names []string) []api.State {
 	return states
 }
 
-// collectMachines returns every machine that matches, in the order of their names.
+// collectMachines returns every machine that matches, in the order of their names and ready to print.
 func collectMachines(ctx context.Context, admin *client.Client, filter api.MachineFilter) ([]api.Machine, error) {
 	machines, err := client.Collect(admin.Machines(ctx, filter))
+	for i, m := range machines {
+		machines[i] = machineWithFlags(m)
+	}
 	slices.SortFunc(machines, func(a, b api.Machine) int { return cmp.Compare(a.Name, b.Name) })
 	return machines, err
 }

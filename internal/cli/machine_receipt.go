@@ -22,6 +22,7 @@ func (a *app) showReceipt(ctx context.Context, admin *client.Client, args []stri
 	if err != nil {
 		return err
 	}
+	r.Machine = machineWithFlags(r.Machine)
 	if err := a.printResult(r, func() { a.printReceipt(r) }); err != nil {
 		return err
 	}

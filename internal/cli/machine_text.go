@@ -166,9 +166,8 @@ func formatEventDetail(e api.Event) string {
 		sourceParts = append(sourceParts, "from "+e.Address)
 	}
 	source := strings.Join(sourceParts, " ")
-	detail := withFlags(e.Detail)
-	if source != "" && detail != "" {
-		return source + ": " + detail
+	if source != "" && e.Detail != "" {
+		return source + ": " + e.Detail
 	}
-	return cmp.Or(detail, source)
+	return cmp.Or(e.Detail, source)
 }

@@ -87,7 +87,7 @@ func rereadMachine(ctx context.Context, admin *client.Client, name string, last 
 	case wasSeen && client.IsTransient(err):
 		return last, nil
 	default:
-		return m, err
+		return machineWithFlags(m), err
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 
 	"kindling/api"
 )
@@ -59,6 +60,21 @@ func allWithFlags(messages []string) []string {
 		rewritten[i] = withFlags(message)
 	}
 	return rewritten
+}
+
+// machineWithFlags applies withFlags to what the service wrote in a machine's record. What the machine
+// reported of itself stays as it is. Call it on every machine that is printed, as text or as JSON.
+func machineWithFlags(m api.Machine) api.Machine {
+	m.Timeline = slices.Clone(m.Timeline)
+	for i, event := range m.Timeline {
+		m.Timeline[i].Detail = withFlags(event.Detail)
+	}
+	if m.SecretFiles != nil {
+		files := *m.SecretFiles
+		files.Reason = withFlags(files.Reason)
+		m.SecretFiles = &files
+	}
+	return m
 }
 
 // errorMessage returns an error's message as the command prints it.

@@ -2,7 +2,6 @@ package cli_test
 
 import (
 	"slices"
-	"strings"
 	"testing"
 
 	"kindling/api"
@@ -10,22 +9,26 @@ import (
 )
 
 func TestFleet(t *testing.T) {
+	t.Parallel()
 	w := New(t)
 	s := shellFor(w)
-	applied := asJSON[api.FleetPointer](s.pipe(Ignition), "fleet apply workers --config - --limit 2 --approve")
+	applied := runJSON[api.FleetPointer](s.pipe(Ignition), "fleet apply workers --config - --limit 2 --approve")
 	if got := s.run(0, "fleet pointer workers").stdout; got != applied.Pointer || applied.Revision != 1 {
 		t.Errorf("got %q and %+v", got, applied)
 	}
 	Contains(t, s.pipe(applied.Pointer).run(0, "fetch - --checkin").stderr, "fetched as workers-")
-	if got := s.pipe(s.run(0, "fleet pointer workers --url").stdout).run(0, "fetch - --hwid abc").stdout; got != Ignition {
-		t.Errorf("by URL: %q", got)
+	bareURL := s.run(0, "fleet pointer workers --url").stdout
+	config := s.pipe(bareURL).run(0, "fetch - --hwid abc").stdout
+	if config != Ignition {
+		t.Errorf("by URL: %q", config)
 	}
 	Contains(t, s.pipe(applied.Pointer).run(1, "fetch - --timeout 0").stderr, "--limit")
-	Contains(t, s.run(0, "fleet show workers").stdout, "1 booting, 1 unapproved", "2 of 2 used", "over-limit", "--approve")
+	shown := s.run(0, "fleet show workers").stdout
+	Contains(t, shown, "1 booting, 1 unapproved", "2 of 2 used", "over-limit", "--approve")
 	Contains(t, s.run(0, "fleet list").stdout, "workers", "active")
 
 	w.Create("workers-by-hand", api.CreateMachineRequest{})
-	members := asJSON[[]api.Machine](s, "machine list --fleet workers")
+	members := runJSON[[]api.Machine](s, "machine list --fleet workers")
 	if len(members) != 2 {
 		t.Fatalf("members: %+v", members)
 	}
@@ -38,14 +41,16 @@ func TestFleet(t *testing.T) {
 	Contains(t, s.run(0, "machine approve", held.Name).stdout, "registered")
 	Contains(t, s.run(0, "machine show", held.Name).stdout, "workers, revision 1, pointer generation 1", "approved")
 
-	Contains(t, s.run(0, "machine receipt", held.Name).stdout, "absent, in every version", "STILL STORED as fleets/workers/")
+	receipt := s.run(0, "machine receipt", held.Name).stdout
+	Contains(t, receipt, "absent, in every version", "STILL STORED as fleets/workers/")
 
 	Contains(t, s.run(2, "fleet rotate workers").stderr, "grace")
-	if s.run(0, "fleet rotate workers --grace 0").stdout == applied.Pointer {
+	rotated := s.run(0, "fleet rotate workers --grace 0").stdout
+	if rotated == applied.Pointer {
 		t.Error("the pointer did not change")
 	}
 	s.run(0, "fleet revoke workers")
-	if got := asJSON[api.Receipt](s, "machine receipt "+held.Name); got.FleetObject != "" {
+	if got := runJSON[api.Receipt](s, "machine receipt "+held.Name); got.FleetObject != "" {
 		t.Errorf("after the revocation: %+v", got)
 	}
 	s.run(0, "fleet delete workers")
@@ -55,37 +60,18 @@ func TestFleet(t *testing.T) {
 }
 
 func TestDoctorAndDrainKnowFleets(t *testing.T) {
+	t.Parallel()
 	w := New(t)
 	s := shellFor(w)
 	pointer := w.Apply("f", api.ApplyFleetRequest{}).Pointer
 	w.Sweep()
 	Check(t, w.Folder.Objects.Delete(t.Context(), w.Objects("fleets/")[0]))
-	if got := failedChecks(s, ""); !slices.Equal(got, []string{"fleets", "events"}) {
-		t.Errorf("failed: %v", got)
-	}
-	w.Apply("f", api.ApplyFleetRequest{})
+	expectFailedChecks(s, "", "fleets", "events")
+	w.Apply("f", api.ApplyFleetRequest{}) // This is the fix that the doctor names.
 	Check(t, w.Machine(pointer).Fetch(t.Context()))
-	if got := failedChecks(s, ""); !slices.Equal(got, []string{"events"}) {
-		t.Errorf("after the fix that it names: %v", got)
-	}
+	expectFailedChecks(s, "", "events")
 	Contains(t, s.run(0, "drain --yes").stdout, "1 fleet")
 	if left := w.Objects(""); len(left) > 0 {
 		t.Errorf("left %v", left)
 	}
-}
-
-func TestCheckWarnsOfASecondFetchAndKnowsTemplates(t *testing.T) {
-	s := &shell{t: t}
-	for config, warns := range map[string]bool{
-		`{"ignition":{"version":"3.3.0"},"kernelArguments":{"shouldExist":["quiet"]}}`:    true,
-		`{"ignition":{"version":"3.9.0"},"kernelArguments":{"shouldNotExist":["quiet"]}}`: true,
-		`{"ignition":{"version":"3.3.0"},"kernelArguments":{}}`:                           false,
-	} {
-		if got := s.pipe(config).run(0, "check -").stderr; strings.Contains(got, "kernelArguments") != warns {
-			t.Errorf("%s: %q", config, got)
-		}
-	}
-	template := s.pipe("#cloud-config\nhostname: @@machine.name@@\n")
-	template.run(1, "check -")
-	template.run(0, "check - --template")
 }

@@ -2,15 +2,19 @@ package testkit
 
 import (
 	"cmp"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 
 	"kindling/client"
 	"kindling/internal/doctor"
 	"kindling/internal/server"
 	"kindling/internal/service"
 )
+
+// This file has the ways to call the service other than through World.Admin.
 
 // HandlerAs serves every route as API Gateway would pass it on, having proven the caller's identity.
 // If the caller has no endpoint, it gets the world's.
@@ -27,15 +31,40 @@ func (w *World) HandlerAs(caller service.Caller) http.Handler {
 
 // ClientAs returns a client whose every request goes to HandlerAs, with no network between.
 func (w *World) ClientAs(caller service.Caller) *client.Client {
-	handler := w.checked(func() http.Handler { return w.HandlerAs(caller) })
+	handler := w.withChecks(func() http.Handler { return w.HandlerAs(caller) })
 	direct := &http.Client{Transport: handlerTransport{handler}}
 	return Must(client.New(client.Config{Endpoint: w.endpoint, HTTPClient: direct}))(w.T)
 }
 
+// handlerTransport answers a request by calling a handler in this process.
 type handlerTransport struct{ http.Handler }
 
 func (t handlerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	answer := httptest.NewRecorder()
 	t.ServeHTTP(answer, r.Clone(r.Context()))
 	return answer.Result(), nil
+}
+
+// Answer is an HTTP response that has been read.
+type Answer struct {
+	Status int
+	Header http.Header
+	Body   string
+}
+
+// Send makes one request that has no credentials and follows no redirect. The headers are pairs of
+// name and value.
+func (w *World) Send(method, path, body string, headers ...string) Answer {
+	w.T.Helper()
+	url := w.Admin.Endpoint() + path
+	req := Must(http.NewRequestWithContext(w.T.Context(), method, url, strings.NewReader(body)))(w.T)
+	req.Header.Set("Content-Type", "application/json")
+	for i := 0; i < len(headers); i += 2 {
+		req.Header.Set(headers[i], headers[i+1])
+	}
+	resp, err := w.http.Transport.RoundTrip(req)
+	Check(w.T, err)
+	defer resp.Body.Close()
+	answer := Must(io.ReadAll(resp.Body))(w.T)
+	return Answer{Status: resp.StatusCode, Header: resp.Header, Body: string(answer)}
 }

@@ -10,8 +10,14 @@ import (
 
 // Call is one call of a store.
 type Call struct {
-	Op  string // get, write, increment, list, due or group; put, get-object, delete or list-objects; load-ring or swap-ring; read-secret
-	Key string // KIND/NAME, or an object's key
+	// Op is the operation, by store:
+	//   - records: get, write, increment, list, due or group
+	//   - objects: put, get-object, delete or list-objects
+	//   - the key ring: load-ring or swap-ring
+	//   - secrets: read-secret
+	Op string
+	// Key is a record's KIND/NAME, an object's key, or the name of a group or a secret.
+	Key string
 }
 
 // Interceptor stands between the service and its stores. It makes a call by running do, and may
@@ -19,100 +25,130 @@ type Call struct {
 type Interceptor func(ctx context.Context, call Call, do func() error) error
 
 // Wrap puts the interceptor around the stores in a config.
-func (e Interceptor) Wrap(c service.Config) service.Config {
-	c.Records, c.Objects, c.Ring = records{c.Records, e}, objects{c.Objects, e}, ring{c.Ring, e}
-	c.Secrets = secrets{c.Secrets, e}
+func (intercept Interceptor) Wrap(c service.Config) service.Config {
+	c.Records = interceptedRecords{c.Records, intercept}
+	c.Objects = interceptedObjects{c.Objects, intercept}
+	c.Ring = interceptedRing{c.Ring, intercept}
+	c.Secrets = interceptedSecrets{c.Secrets, intercept}
 	return c
 }
 
-// through makes a call that has a result, and withholds the result if the interceptor reports a failure.
-func through[T any](ctx context.Context, e Interceptor, call Call, do func() (T, error)) (result T, err error) {
-	var got T
-	if err = e(ctx, call, func() (err error) {
-		got, err = do()
+// interceptValue intercepts a call that returns a value. If the interceptor reports a failure, the
+// caller gets the zero value, even if the call was made.
+func interceptValue[T any](ctx context.Context, intercept Interceptor, call Call, do func() (T, error)) (T, error) {
+	var value T
+	err := intercept(ctx, call, func() (err error) {
+		value, err = do()
 		return err
-	}); err == nil {
-		result = got
-	}
-	return result, err
-}
-
-func throughPage[T any](ctx context.Context, e Interceptor, call Call, do func() (T, string, error)) (page T, next string, err error) {
-	page, err = through(ctx, e, call, func() (page T, err error) {
-		page, next, err = do()
-		return page, err
 	})
-	return page, next, err
+	if err != nil {
+		var zero T
+		return zero, err
+	}
+	return value, nil
 }
 
-type records struct {
-	inner       store.Records
-	interceptor Interceptor
+// interceptValueAndString is interceptValue for a call that also returns a cursor or a version.
+func interceptValueAndString[T any](
+	ctx context.Context, intercept Interceptor, call Call, do func() (T, string, error),
+) (T, string, error) {
+	var text string
+	value, err := interceptValue(ctx, intercept, call, func() (value T, err error) {
+		value, text, err = do()
+		return value, err
+	})
+	return value, text, err
 }
 
-func (r records) Get(ctx context.Context, kind store.Kind, name string) (store.Item, error) {
-	return through(ctx, r.interceptor, Call{"get", string(kind) + "/" + name}, func() (store.Item, error) { return r.inner.Get(ctx, kind, name) })
+type interceptedRecords struct {
+	inner     store.Records
+	intercept Interceptor
 }
 
-func (r records) Write(ctx context.Context, item store.Item) error {
-	return r.interceptor(ctx, Call{"write", string(item.Kind) + "/" + item.Name}, func() error { return r.inner.Write(ctx, item) })
+func recordCall(op string, kind store.Kind, name string) Call {
+	return Call{Op: op, Key: string(kind) + "/" + name}
 }
 
-func (r records) Increment(ctx context.Context, kind store.Kind, name string, limit int64, expires time.Time) error {
-	return r.interceptor(ctx, Call{"increment", string(kind) + "/" + name}, func() error { return r.inner.Increment(ctx, kind, name, limit, expires) })
+func (r interceptedRecords) Get(ctx context.Context, kind store.Kind, name string) (store.Item, error) {
+	do := func() (store.Item, error) { return r.inner.Get(ctx, kind, name) }
+	return interceptValue(ctx, r.intercept, recordCall("get", kind, name), do)
 }
 
-func (r records) List(ctx context.Context, kind store.Kind, q store.Query) ([]store.Item, string, error) {
-	return throughPage(ctx, r.interceptor, Call{"list", string(kind) + "/" + q.Prefix}, func() ([]store.Item, string, error) { return r.inner.List(ctx, kind, q) })
+func (r interceptedRecords) Write(ctx context.Context, item store.Item) error {
+	do := func() error { return r.inner.Write(ctx, item) }
+	return r.intercept(ctx, recordCall("write", item.Kind, item.Name), do)
 }
 
-func (r records) Due(ctx context.Context, kind store.Kind, now time.Time) ([]string, error) {
-	return through(ctx, r.interceptor, Call{"due", string(kind) + "/"}, func() ([]string, error) { return r.inner.Due(ctx, kind, now) })
+func (r interceptedRecords) Increment(
+	ctx context.Context, kind store.Kind, name string, limit int64, expires time.Time,
+) error {
+	do := func() error { return r.inner.Increment(ctx, kind, name, limit, expires) }
+	return r.intercept(ctx, recordCall("increment", kind, name), do)
 }
 
-func (r records) Group(ctx context.Context, group, after string, limit int) ([]string, error) {
-	return through(ctx, r.interceptor, Call{"group", group}, func() ([]string, error) { return r.inner.Group(ctx, group, after, limit) })
+func (r interceptedRecords) List(ctx context.Context, kind store.Kind, q store.Query) ([]store.Item, string, error) {
+	do := func() ([]store.Item, string, error) { return r.inner.List(ctx, kind, q) }
+	return interceptValueAndString(ctx, r.intercept, recordCall("list", kind, q.Prefix), do)
 }
 
-type secrets struct {
-	store.Secrets // for CheckName, which makes no call
-	interceptor   Interceptor
+func (r interceptedRecords) Due(ctx context.Context, kind store.Kind, now time.Time) ([]string, error) {
+	do := func() ([]string, error) { return r.inner.Due(ctx, kind, now) }
+	return interceptValue(ctx, r.intercept, recordCall("due", kind, ""), do)
 }
 
-func (s secrets) Read(ctx context.Context, name string) ([]byte, error) {
-	return through(ctx, s.interceptor, Call{"read-secret", name}, func() ([]byte, error) { return s.Secrets.Read(ctx, name) })
+func (r interceptedRecords) Group(ctx context.Context, group, after string, limit int) ([]string, error) {
+	do := func() ([]string, error) { return r.inner.Group(ctx, group, after, limit) }
+	return interceptValue(ctx, r.intercept, Call{Op: "group", Key: group}, do)
 }
 
-type objects struct {
-	store.Objects // for URL, which makes no call
-	interceptor   Interceptor
+// interceptedSecrets does not intercept CheckName, which makes no call.
+type interceptedSecrets struct {
+	store.Secrets
+	intercept Interceptor
 }
 
-func (o objects) Put(ctx context.Context, key string, data []byte) error {
-	return o.interceptor(ctx, Call{"put", key}, func() error { return o.Objects.Put(ctx, key, data) })
+func (s interceptedSecrets) Read(ctx context.Context, name string) ([]byte, error) {
+	do := func() ([]byte, error) { return s.Secrets.Read(ctx, name) }
+	return interceptValue(ctx, s.intercept, Call{Op: "read-secret", Key: name}, do)
 }
 
-func (o objects) Get(ctx context.Context, key string) ([]byte, error) {
-	return through(ctx, o.interceptor, Call{"get-object", key}, func() ([]byte, error) { return o.Objects.Get(ctx, key) })
+// interceptedObjects does not intercept URL, which makes no call.
+type interceptedObjects struct {
+	store.Objects
+	intercept Interceptor
 }
 
-func (o objects) Delete(ctx context.Context, key string) error {
-	return o.interceptor(ctx, Call{"delete", key}, func() error { return o.Objects.Delete(ctx, key) })
+func (o interceptedObjects) Put(ctx context.Context, key string, data []byte) error {
+	do := func() error { return o.Objects.Put(ctx, key, data) }
+	return o.intercept(ctx, Call{Op: "put", Key: key}, do)
 }
 
-func (o objects) List(ctx context.Context, q store.Query) ([]string, string, error) {
-	return throughPage(ctx, o.interceptor, Call{"list-objects", q.Prefix}, func() ([]string, string, error) { return o.Objects.List(ctx, q) })
+func (o interceptedObjects) Get(ctx context.Context, key string) ([]byte, error) {
+	do := func() ([]byte, error) { return o.Objects.Get(ctx, key) }
+	return interceptValue(ctx, o.intercept, Call{Op: "get-object", Key: key}, do)
 }
 
-type ring struct {
-	inner       store.Ring
-	interceptor Interceptor
+func (o interceptedObjects) Delete(ctx context.Context, key string) error {
+	do := func() error { return o.Objects.Delete(ctx, key) }
+	return o.intercept(ctx, Call{Op: "delete", Key: key}, do)
 }
 
-func (r ring) Load(ctx context.Context) ([]byte, string, error) {
-	return throughPage(ctx, r.interceptor, Call{Op: "load-ring"}, func() ([]byte, string, error) { return r.inner.Load(ctx) })
+func (o interceptedObjects) List(ctx context.Context, q store.Query) ([]string, string, error) {
+	do := func() ([]string, string, error) { return o.Objects.List(ctx, q) }
+	return interceptValueAndString(ctx, o.intercept, Call{Op: "list-objects", Key: q.Prefix}, do)
 }
 
-func (r ring) Swap(ctx context.Context, version string, data []byte) error {
-	return r.interceptor(ctx, Call{Op: "swap-ring"}, func() error { return r.inner.Swap(ctx, version, data) })
+type interceptedRing struct {
+	inner     store.Ring
+	intercept Interceptor
+}
+
+func (r interceptedRing) Load(ctx context.Context) ([]byte, string, error) {
+	do := func() ([]byte, string, error) { return r.inner.Load(ctx) }
+	return interceptValueAndString(ctx, r.intercept, Call{Op: "load-ring"}, do)
+}
+
+func (r interceptedRing) Swap(ctx context.Context, version string, data []byte) error {
+	do := func() error { return r.inner.Swap(ctx, version, data) }
+	return r.intercept(ctx, Call{Op: "swap-ring"}, do)
 }

@@ -2,13 +2,11 @@ package testkit
 
 import (
 	"bytes"
-	"encoding/base64"
 	"errors"
 	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -20,16 +18,16 @@ import (
 	"github.com/getkin/kin-openapi/routers/legacy"
 
 	"kindling/internal/store/bolt"
-	"kindling/internal/token"
 )
 
-// Path names a file of the repository.
+// Path returns the absolute path of a file, given its path from the root of the repository.
 func Path(name string) string {
 	_, here, _, _ := runtime.Caller(0)
 	return filepath.Join(filepath.Dir(here), "..", "..", name)
 }
 
-// OpenAPI is docs/openapi.yaml. An answer may hold no field that it does not describe.
+// OpenAPI loads docs/openapi.yaml. It makes each schema refuse the fields that it does not describe, so
+// that an undocumented field fails a test.
 var OpenAPI = sync.OnceValues(func() (*openapi3.T, error) {
 	doc, err := openapi3.NewLoader().LoadFromFile(Path("docs/openapi.yaml"))
 	if err != nil {
@@ -43,7 +41,7 @@ var OpenAPI = sync.OnceValues(func() (*openapi3.T, error) {
 	return doc, nil
 })
 
-var router = sync.OnceValues(func() (routers.Router, error) {
+var openAPIRouter = sync.OnceValues(func() (routers.Router, error) {
 	doc, err := OpenAPI()
 	if err != nil {
 		return nil, err
@@ -51,61 +49,65 @@ var router = sync.OnceValues(func() (routers.Router, error) {
 	return legacy.NewRouter(doc)
 })
 
-// checked holds each exchange up against the OpenAPI document, and keeps errors for checkLeaks.
-func (w *World) checked(handler func() http.Handler) http.Handler {
-	routes := Must(router())(w.T)
+// withChecks returns a handler that fails the test for any exchange that does not match the OpenAPI
+// document, and adds each error's body to the output for checkLeaks. It calls currentHandler for each
+// request, because Restart replaces the handler.
+func (w *World) withChecks(currentHandler func() http.Handler) http.Handler {
+	router := Must(openAPIRouter())(w.T)
 	return http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		answer := httptest.NewRecorder()
-		handler().ServeHTTP(answer, r)
-		if answer.Code >= 400 {
-			_, _ = w.Write(answer.Body.Bytes())
-		}
-		route, params, err := routes.FindRoute(r)
-		if err == nil {
-			r.Body = io.NopCloser(bytes.NewReader(body))
-			in := &openapi3filter.RequestValidationInput{
-				Request: r, Route: route, PathParams: params,
-				Options: &openapi3filter.Options{AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, IncludeResponseStatus: true},
-			}
-			err = openapi3filter.ValidateResponse(r.Context(), &openapi3filter.ResponseValidationInput{
-				RequestValidationInput: in, Options: in.Options, Status: answer.Code, Header: answer.Header(),
-				Body: io.NopCloser(bytes.NewReader(answer.Body.Bytes())),
-			})
-			if answer.Code < 400 {
-				err = errors.Join(err, openapi3filter.ValidateRequest(r.Context(), in))
-			}
-		} else if answer.Code >= 400 || strings.HasPrefix(r.URL.Path, bolt.DownloadPath) {
-			err = nil
-		}
-		if err != nil {
-			w.T.Errorf("%s %s does not match openapi.yaml: %v", r.Method, r.URL.Path, err)
-		}
-		maps.Copy(out.Header(), answer.Header())
-		out.WriteHeader(answer.Code)
-		_, _ = out.Write(answer.Body.Bytes())
+		w.serveAndCheck(currentHandler(), router, out, r)
 	})
 }
 
-// Secret adds to what must never leak.
-func (w *World) Secret(text string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.secrets = append(w.secrets, text)
+func (w *World) serveAndCheck(handler http.Handler, router routers.Router, out http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	r.Body = readerOf(body)
+	answer := httptest.NewRecorder()
+	handler.ServeHTTP(answer, r)
+	if isError(answer) {
+		_, _ = w.Write(answer.Body.Bytes())
+	}
+
+	r.Body = readerOf(body)
+	if err := validateExchange(router, r, answer); err != nil {
+		w.T.Errorf("%s %s does not match openapi.yaml: %v", r.Method, r.URL.Path, err)
+	}
+
+	maps.Copy(out.Header(), answer.Header())
+	out.WriteHeader(answer.Code)
+	_, _ = out.Write(answer.Body.Bytes())
 }
 
-func (w *World) checkLeaks() {
-	secrets := append([]string{Marker, token.Prefix, "signature=", w.Folder.AdminToken}, w.secrets...)
-	for offset := range 3 {
-		secrets = append(secrets, base64.StdEncoding.EncodeToString([]byte(Marker[offset:offset+15])))
-	}
-	database := Must(os.ReadFile(filepath.Join(w.Dir, "kindling.db")))(w.T)
-	for place, data := range map[string][]byte{"a log, metric or error": []byte(w.Output()), "the database": database} {
-		for _, secret := range secrets {
-			if bytes.Contains(data, []byte(secret)) {
-				w.T.Errorf("%s holds %q", place, secret)
-			}
+// validateExchange checks an answer against the OpenAPI document. It checks the request only if the
+// service accepted it, because tests send wrong requests on purpose.
+func validateExchange(router routers.Router, r *http.Request, answer *httptest.ResponseRecorder) error {
+	route, params, err := router.FindRoute(r)
+	if err != nil {
+		// A download stands in for the bucket, which is not part of the API.
+		isDownload := strings.HasPrefix(r.URL.Path, bolt.DownloadPath)
+		if isError(answer) || isDownload {
+			return nil
 		}
+		return err
 	}
+	options := &openapi3filter.Options{
+		AuthenticationFunc:    openapi3filter.NoopAuthenticationFunc,
+		IncludeResponseStatus: true,
+	}
+	request := &openapi3filter.RequestValidationInput{Request: r, Route: route, PathParams: params, Options: options}
+	answerErr := openapi3filter.ValidateResponse(r.Context(), &openapi3filter.ResponseValidationInput{
+		RequestValidationInput: request,
+		Options:                options,
+		Status:                 answer.Code,
+		Header:                 answer.Header(),
+		Body:                   readerOf(answer.Body.Bytes()),
+	})
+	if isError(answer) {
+		return answerErr
+	}
+	return errors.Join(answerErr, openapi3filter.ValidateRequest(r.Context(), request))
 }
+
+func isError(answer *httptest.ResponseRecorder) bool { return answer.Code >= http.StatusBadRequest }
+
+func readerOf(body []byte) io.ReadCloser { return io.NopCloser(bytes.NewReader(body)) }

@@ -7,13 +7,10 @@ package testkit
 
 import (
 	"bytes"
-	"context"
 	"crypto/rand"
-	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -27,10 +24,7 @@ import (
 	"kindling/internal/validate"
 )
 
-// ErrFault is what an injected fault returns.
-var ErrFault = errors.New("injected fault")
-
-// World is one service and what surrounds it.
+// World is one running service, with its stores, its clock and an operator's client.
 type World struct {
 	T      *testing.T
 	Dir    string
@@ -60,17 +54,14 @@ func New(t *testing.T) *World { return Open(t, t.TempDir(), time.Now()) }
 func Open(t *testing.T, dir string, now time.Time) *World {
 	t.Helper()
 	w := &World{T: t, Dir: dir, Random: rand.Reader, now: now.UTC().Truncate(time.Second)}
-	server := httptest.NewUnstartedServer(w.checked(func() http.Handler {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		return w.handler
-	}))
+	server := httptest.NewUnstartedServer(w.withChecks(w.currentHandler))
 	w.endpoint = "http://" + server.Listener.Addr().String()
 	w.Folder = Must(bolt.Open(dir, w.endpoint, w.Now))(t)
 	w.Restart()
 	server.Start()
 	w.http = server.Client()
-	w.Admin = Must(client.New(client.Config{Endpoint: w.endpoint, Token: w.Folder.AdminToken, HTTPClient: w.http}))(t)
+	adminConfig := client.Config{Endpoint: w.endpoint, Token: w.Folder.AdminToken, HTTPClient: w.http}
+	w.Admin = Must(client.New(adminConfig))(t)
 	t.Cleanup(func() {
 		server.Close()
 		w.checkLeaks()
@@ -79,9 +70,9 @@ func Open(t *testing.T, dir string, now time.Time) *World {
 	return w
 }
 
-// Restart replaces the service with a cold one.
+// Restart replaces the service with a new one on the same stores, so that all its caches are empty.
 func (w *World) Restart() {
-	config := Interceptor(w.through).Wrap(service.Config{
+	config := Interceptor(w.recordAndIntercept).Wrap(service.Config{
 		Records:  w.Folder.Records,
 		Objects:  w.Folder.Objects,
 		Ring:     w.Folder.Ring,
@@ -101,21 +92,29 @@ func (w *World) Restart() {
 	w.handler = serve.NewHandler(w.Folder, w.endpoint, w.service, config)
 }
 
-// Config is what the running service was made from. A second service on it is another function on the same stores.
+func (w *World) currentHandler() http.Handler {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.handler
+}
+
+// Config returns what the running service was made from. A second service made from it shares the
+// stores, as two Lambda functions do.
 func (w *World) Config() service.Config {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.config
 }
 
-// Service is the running service, for what EventBridge would call. Nothing calls it by itself.
+// Service returns the running service. A world has no schedule and no events, so a test uses this to
+// make the calls that EventBridge would.
 func (w *World) Service() *service.Service {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.service
 }
 
-// Now is the service's clock.
+// Now returns the time on the service's clock, which moves only by Advance.
 func (w *World) Now() time.Time {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -127,89 +126,6 @@ func (w *World) Advance(d time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.now = w.now.Add(d)
-}
-
-func (w *World) through(ctx context.Context, call Call, do func() error) error {
-	w.mu.Lock()
-	w.calls = append(w.calls, call)
-	interceptor := w.interceptor
-	w.mu.Unlock()
-	if interceptor == nil {
-		return do()
-	}
-	return interceptor(ctx, call, do)
-}
-
-// Intercept passes every call with the operation and key prefix to interceptor, until the next Intercept or Heal.
-func (w *World) Intercept(op, prefix string, interceptor Interceptor) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.interceptor = func(ctx context.Context, call Call, do func() error) error {
-		if call.Op == op && strings.HasPrefix(call.Key, prefix) {
-			return interceptor(ctx, call, do)
-		}
-		return do()
-	}
-}
-
-// Heal ends an interception.
-func (w *World) Heal() { w.Intercept("", "", nil) }
-
-// Fail fails such calls without making them.
-func (w *World) Fail(op, prefix string) {
-	w.Intercept(op, prefix, func(context.Context, Call, func() error) error { return ErrFault })
-}
-
-// Once passes only the next such call to interceptor.
-func (w *World) Once(op, prefix string, interceptor func(do func() error) error) {
-	w.Intercept(op, prefix, func(_ context.Context, _ Call, do func() error) error {
-		w.Heal()
-		return interceptor(do)
-	})
-}
-
-// Before runs something just before the next such call.
-func (w *World) Before(op, prefix string, meanwhile func()) {
-	w.Once(op, prefix, func(do func() error) error {
-		meanwhile()
-		return do()
-	})
-}
-
-// Lose makes the next such call and reports a failure.
-func (w *World) Lose(op, prefix string) {
-	w.Once(op, prefix, func(do func() error) error {
-		_ = do()
-		return ErrFault
-	})
-}
-
-// Calls returns the operations of the store calls that work makes.
-func (w *World) Calls(work func()) (ops []string) {
-	w.mu.Lock()
-	w.calls = nil
-	w.mu.Unlock()
-	work()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, call := range w.calls {
-		ops = append(ops, call.Op)
-	}
-	return ops
-}
-
-// Write collects the service's output.
-func (w *World) Write(p []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.output.Write(p)
-}
-
-// Output is all logs, metrics and problem documents so far.
-func (w *World) Output() string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.output.String()
 }
 
 // Objects lists the stored objects under a prefix.

@@ -31,13 +31,22 @@ type Transport struct {
 	objects map[string][]byte
 }
 
-// Env is a function's environment on this transport, with dummy credentials. Pairs of name and
+// Env returns a function's environment on this transport, with dummy credentials. Pairs of name and
 // value override variables.
 func (t *Transport) Env(out io.Writer, overrides ...string) lambda.Env {
+	const closedPort = "http://127.0.0.1:1"
 	variables := map[string]string{
-		"AWS_REGION": "us-east-1", "AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy", "AWS_SESSION_TOKEN": "dummy",
-		"AWS_ENDPOINT_URL_DYNAMODB": "http://127.0.0.1:1", "AWS_ENDPOINT_URL_S3": "http://127.0.0.1:1", "AWS_ENDPOINT_URL_SECRETS_MANAGER": "http://127.0.0.1:1",
-		"KINDLING_STACK": "kindling", "KINDLING_TABLE": "table", "KINDLING_BUCKET": "kindling-local", "KINDLING_KEY_RING": "ring",
+		"AWS_REGION":                       "us-east-1",
+		"AWS_ACCESS_KEY_ID":                "dummy",
+		"AWS_SECRET_ACCESS_KEY":            "dummy",
+		"AWS_SESSION_TOKEN":                "dummy",
+		"AWS_ENDPOINT_URL_DYNAMODB":        closedPort,
+		"AWS_ENDPOINT_URL_S3":              closedPort,
+		"AWS_ENDPOINT_URL_SECRETS_MANAGER": closedPort,
+		"KINDLING_STACK":                   "kindling",
+		"KINDLING_TABLE":                   "table",
+		"KINDLING_BUCKET":                  "kindling-local",
+		"KINDLING_KEY_RING":                "ring",
 	}
 	for i := 0; i < len(overrides); i += 2 {
 		variables[overrides[i]] = overrides[i+1]
@@ -65,57 +74,106 @@ func (t *Transport) Object(path string) []byte {
 func (t *Transport) Do(r *http.Request) (*http.Response, error) {
 	var body []byte
 	if r.Body != nil {
-		body, _ = io.ReadAll(r.Body) // from memory
+		body, _ = io.ReadAll(r.Body) // The SDK's bodies are in memory, so this cannot fail.
 	}
-	_, call, ok := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
-	if !ok {
-		call = "S3 " + r.Method
-	}
+	call := callName(r)
+
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.items == nil {
-		t.items, t.objects = map[string]json.RawMessage{}, map[string][]byte{}
+		t.items = map[string]json.RawMessage{}
+		t.objects = map[string][]byte{}
 	}
 	t.calls = append(t.calls, call)
-	status, answer := 0, ""
 	if t.Fault != nil {
-		status, answer = t.Fault(call)
+		status, answer := t.Fault(call)
+		if status != 0 {
+			return newResponse(r, status, answer), nil
+		}
 	}
-	if status == 0 {
-		status, answer = t.answer(call, r, body)
-	}
-	return &http.Response{
-		StatusCode: status, ContentLength: int64(len(answer)), Body: io.NopCloser(strings.NewReader(answer)), Request: r,
-		Header: http.Header{"X-Amz-Crc32": {strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(answer))), 10)}},
-	}, nil
+	status, answer := t.answer(call, r.URL.Path, body)
+	return newResponse(r, status, answer), nil
 }
 
-func (t *Transport) answer(call string, r *http.Request, body []byte) (int, string) {
+// callName returns the operation that a request names in its header. S3 names none, so there it uses the method.
+func callName(r *http.Request) string {
+	_, operation, ok := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
+	if !ok {
+		return "S3 " + r.Method
+	}
+	return operation
+}
+
+// newResponse adds the checksum that the SDK verifies in DynamoDB's answers.
+func newResponse(r *http.Request, status int, body string) *http.Response {
+	checksum := crc32.ChecksumIEEE([]byte(body))
+	return &http.Response{
+		StatusCode:    status,
+		Header:        http.Header{"X-Amz-Crc32": {strconv.FormatUint(uint64(checksum), 10)}},
+		ContentLength: int64(len(body)),
+		Body:          io.NopCloser(strings.NewReader(body)),
+		Request:       r,
+	}
+}
+
+func (t *Transport) answer(call, path string, body []byte) (status int, answer string) {
 	switch call {
-	case "GetItem", "PutItem":
-		var in struct{ Key, Item json.RawMessage }
-		var key struct{ Pk, Sk struct{ S string } }
-		if json.Unmarshal(body, &in) != nil || json.Unmarshal(append(in.Key, in.Item...), &key) != nil {
-			return http.StatusBadRequest, "{}"
-		}
-		if id := key.Pk.S + key.Sk.S; call == "PutItem" {
-			t.items[id] = in.Item
-		} else if item, ok := t.items[id]; ok {
-			return http.StatusOK, `{"Item":` + string(item) + `}`
-		}
+	case "GetItem":
+		return t.getItem(body)
+	case "PutItem":
+		return t.putItem(body)
 	case "GetSecretValue":
 		return http.StatusOK, fmt.Sprintf(`{"VersionId":"1","SecretString":%q}`, Ring)
 	case "S3 PUT":
-		t.objects[r.URL.Path] = bytes.Clone(body)
+		t.objects[path] = bytes.Clone(body)
 		return http.StatusOK, ""
 	case "S3 DELETE":
-		delete(t.objects, r.URL.Path)
+		delete(t.objects, path)
 		return http.StatusNoContent, ""
 	case "S3 GET":
-		if object, ok := t.objects[r.URL.Path]; ok {
+		if object, ok := t.objects[path]; ok {
 			return http.StatusOK, string(object)
 		}
-		return http.StatusOK, "<Empty></Empty>" // any listing or setting
+		return http.StatusOK, "<Empty></Empty>" // The SDK reads this as any empty listing or setting.
+	default:
+		return http.StatusOK, "{}"
+	}
+}
+
+func (t *Transport) getItem(body []byte) (status int, answer string) {
+	id, _, err := parseItemRequest(body)
+	if err != nil {
+		return http.StatusBadRequest, "{}"
+	}
+	if item, ok := t.items[id]; ok {
+		return http.StatusOK, `{"Item":` + string(item) + `}`
 	}
 	return http.StatusOK, "{}"
+}
+
+func (t *Transport) putItem(body []byte) (status int, answer string) {
+	id, item, err := parseItemRequest(body)
+	if err != nil {
+		return http.StatusBadRequest, "{}"
+	}
+	t.items[id] = item
+	return http.StatusOK, "{}"
+}
+
+// parseItemRequest reads a GetItem, which has a key, or a PutItem, which has an item with the key's
+// attributes in it. The ID is the partition key followed by the sort key.
+func parseItemRequest(body []byte) (id string, item json.RawMessage, err error) {
+	var request struct{ Key, Item json.RawMessage }
+	if err := json.Unmarshal(body, &request); err != nil {
+		return "", nil, err
+	}
+	attributes := request.Key
+	if attributes == nil {
+		attributes = request.Item
+	}
+	var key struct{ Pk, Sk struct{ S string } }
+	if err := json.Unmarshal(attributes, &key); err != nil {
+		return "", nil, err
+	}
+	return key.Pk.S + key.Sk.S, request.Item, nil
 }

@@ -295,7 +295,7 @@ func (h *host) checkIn(d *delivery) (service.CheckedIn, error) {
 func (h *host) judgeCheckin(l *life, began time.Time, answer service.CheckedIn) {
 	key := l.BundleKey()
 	h.require(l.KeyHash == hashOf(h.key), oneKey, "%s accepted a key that it has not stored", key)
-	h.require(!answer.Machine.IsPurged() || h.deleted[key], trueReceipt, "the check-in says that %s is purged", key)
+	h.require(answer.Machine.PurgedAt.IsZero() || h.deleted[key], trueReceipt, "the check-in says that %s is purged", key)
 	if len(answer.Files) == 0 {
 		h.require(answer.Machine.State != machine.Registered || !l.owedFiles(), neverLockedOut, "%s did not get its files", key)
 		return

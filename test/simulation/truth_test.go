@@ -243,8 +243,7 @@ func (w *world) ringWritten(keys token.Ring) {
 }
 
 func (w *world) retired(keyID string) bool {
-	_, found := w.keys.Find(keyID)
-	return !found
+	return !slices.ContainsFunc(w.keys, func(key token.Key) bool { return key.ID == keyID })
 }
 
 func (w *world) checkKeys() {

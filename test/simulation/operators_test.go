@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"kindling/internal/fleet"
 	"kindling/internal/machine"
@@ -12,104 +11,85 @@ import (
 	"kindling/internal/service"
 )
 
-const (
-	singleName       = "a"
-	fleetName        = "f"
-	releaseInstances = "release instances"
-)
+// releaseInstancesCommand is how recordStore tells an operator's write of a latch from a check-in's.
+const releaseInstancesCommand = "release instances"
 
 var admin = service.Caller{Identity: "operator", Endpoint: "https://kindling.example.com"}
 
-// operator gives commands. Like a person, it sometimes does not repeat one that failed.
+// operator is an actor that gives commands.
 type operator struct {
 	*world
 	who string
 }
 
-func command[T any](o operator, what string, handle handler[T]) (T, error) {
-	if o.chance(25) {
-		return call(o.world, o.who, what, operatorBudget, handle)
+type command func(operator)
+
+// Operators pick their commands from these lists. One that is listed twice is twice as likely.
+var (
+	singleCommands = []command{operator.create, operator.replace, operator.revoke, operator.delete, operator.recreate}
+	fleetCommands  = []command{
+		operator.applyFleet, operator.applyFleet, operator.rotateFleet, operator.revokeOrDeleteFleet,
+		operator.revoke, operator.delete, operator.delete,
 	}
-	return insist(o.world, o.who, what, operatorBudget, handle)
+)
+
+// spawnOperators starts one or two operators. Each gives the first command, and then a few more from a
+// small choice of the others, which they share.
+func (w *world) spawnOperators(name string, first command, others []command) {
+	var chosen []command
+	for range 3 {
+		chosen = append(chosen, pick(w, others...))
+	}
+	if w.options.Approve {
+		chosen = append(chosen, operator.approve, operator.approve)
+	}
+	for i := range 1 + w.IntN(2) {
+		o := operator{w, fmt.Sprint("operator ", name, i)}
+		w.spawn(0, func() { o.run(first, chosen) })
+	}
 }
 
-// run gives the first command, and then some of the others.
-func (o operator) run(first func(operator), others []func(operator)) {
-	o.pause(0)
+func (o operator) run(first command, others []command) {
+	o.sleepTicks(0)
 	first(o)
 	for range 1 + o.IntN(4) {
-		o.pause(pick(o.world, 0, 1, 1, 2))
-		pick(o.world, others...)(o)
+		o.sleepTicks(pick(o.world, 0, 1, 1, 2))
+		next := pick(o.world, others...)
+		next(o)
 	}
 }
 
-func (o operator) config() []byte {
+// callAs makes an operator's request. Like a person, the operator sometimes does not repeat one that failed.
+func callAs[T any](o operator, what string, handle handler[T]) (T, error) {
+	if o.chance(25) {
+		return callOnce(o.world, o.who, what, operatorTimeout, handle)
+	}
+	return callWithRetries(o.world, o.who, what, operatorTimeout, handle)
+}
+
+// pickConfig has only three configs, so that a command often repeats an earlier one's input.
+func (o operator) pickConfig() []byte {
 	return fmt.Appendf(nil, "#cloud-config\nhostname: v%d\n", o.IntN(3))
 }
 
-func (o operator) create() { o.createMachine(o.single) }
-func (o operator) replace() {
-	o.createMachine(service.CreateRequest{Name: singleName, Config: o.config(), Options: o.options, TTL: o.single.TTL, Replace: true})
-}
-
-func (o operator) createMachine(req service.CreateRequest) {
-	created, err := command(o, fmt.Sprint("create, replace ", req.Replace), func(ctx context.Context, s *service.Service) (service.Created, error) {
-		return s.Machines.Create(ctx, admin, req)
-	})
-	if err != nil {
-		return
-	}
-	p := o.readPointer(created.Pointer, created.Machine.BundleHash)
-	if i := slices.IndexFunc(o.pointers[singleName], func(old pointer) bool { return old.ID == p.ID }); i >= 0 {
-		o.seen[repeated]++
-		o.require(o.pointers[singleName][i] == p, pinnedBundle, "a repeated create gave another pointer for %s", p.ID)
-		return
-	}
-	o.pointers[singleName] = append(o.pointers[singleName], p)
-}
-
-// target is the name of some machine that has existed.
-func (o operator) target() string {
-	if len(o.lives) == 0 {
+// pickMachineName returns the name of some machine that has existed.
+func (o operator) pickMachineName() string {
+	if len(o.machines) == 0 {
 		return singleName
 	}
-	return pick(o.world, o.lives...).Name
+	return pick(o.world, o.machines...).stored.Name
 }
 
-func (o operator) onMachine(verb, name string, handle handler[*machine.Machine]) error {
-	m, err := command(o, verb+" "+name, handle)
-	if err == nil && !m.PurgedAt.IsZero() {
-		o.require(o.deleted[m.BundleKey()], trueReceipt, "%s says that %s is purged", verb, m.ID)
-	}
-	return err
-}
+func (o operator) create() { o.createSingle(o.singleRequest) }
 
-func (o operator) revoke() {
-	name := o.target()
-	_ = o.onMachine("revoke", name, func(ctx context.Context, s *service.Service) (*machine.Machine, error) {
-		return s.Machines.Revoke(ctx, admin, name)
+func (o operator) replace() {
+	o.createSingle(service.CreateRequest{
+		Name:    singleName,
+		Config:  o.pickConfig(),
+		Options: o.options,
+		TTL:     o.singleRequest.TTL,
+		Replace: true,
 	})
-}
-
-func (o operator) approve() {
-	name := o.target()
-	if o.onMachine("approve", name, func(ctx context.Context, s *service.Service) (*machine.Machine, error) {
-		return s.Machines.Approve(ctx, admin, name, "")
-	}) == nil {
-		o.seen[approved]++
-	}
-}
-
-func (o operator) delete() {
-	name := o.target()
-	err := o.onMachine("delete", name, func(ctx context.Context, s *service.Service) (*machine.Machine, error) {
-		return s.Machines.Delete(ctx, admin, name, service.Precondition{})
-	})
-	if err == nil && o.options.RequireRole != "" && o.chance(30) {
-		_, _ = command(o, releaseInstances, func(ctx context.Context, s *service.Service) ([]string, error) {
-			return s.Latches.Release(ctx, name)
-		})
-	}
 }
 
 func (o operator) recreate() {
@@ -117,148 +97,133 @@ func (o operator) recreate() {
 	o.create()
 }
 
-func (o operator) onFleet(what string, handle handler[service.FleetPointer]) {
-	if answer, err := command(o, what, handle); err == nil {
-		o.pointers[fleetName] = append(o.pointers[fleetName], o.readPointer(answer.Pointer, ""))
+// createSingle creates the single machine, and leaves its pointer for the hosts.
+func (o operator) createSingle(req service.CreateRequest) {
+	what := fmt.Sprint("create, replace ", req.Replace)
+	created, err := callAs(o, what, func(ctx context.Context, s *service.Service) (service.Created, error) {
+		return s.Machines.Create(ctx, admin, req)
+	})
+	if err != nil {
+		return
+	}
+	p := o.readPointer(created.Pointer, created.Machine.BundleHash)
+	known := o.pointers[singleName]
+	i := slices.IndexFunc(known, func(old pointer) bool { return old.ID == p.ID })
+	if i >= 0 {
+		o.seen[createRepeated]++
+		o.require(known[i] == p, bundleIsPinned, "a repeated create gave another pointer for %s", p.ID)
+		return
+	}
+	o.pointers[singleName] = append(known, p)
+}
+
+func (o operator) revoke() {
+	name := o.pickMachineName()
+	_ = o.changeMachine("revoke", name, func(ctx context.Context, s *service.Service) (*machine.Machine, error) {
+		return s.Machines.Revoke(ctx, admin, name)
+	})
+}
+
+func (o operator) approve() {
+	name := o.pickMachineName()
+	err := o.changeMachine("approve", name, func(ctx context.Context, s *service.Service) (*machine.Machine, error) {
+		return s.Machines.Approve(ctx, admin, name, "")
+	})
+	if err == nil {
+		o.seen[machineApproved]++
 	}
 }
 
-func (o operator) apply() {
-	req := service.ApplyRequest{Name: fleetName, Config: o.config(), Options: fleet.Options{Options: o.options}, Limit: o.limit}
-	req.Options.Window = machine.Duration(o.beats(1, 2, 3))
-	o.onFleet("apply fleet", func(ctx context.Context, s *service.Service) (service.FleetPointer, error) {
+// delete deletes a machine, and sometimes releases its instance too.
+func (o operator) delete() {
+	name := o.pickMachineName()
+	err := o.changeMachine("delete", name, func(ctx context.Context, s *service.Service) (*machine.Machine, error) {
+		return s.Machines.Delete(ctx, admin, name, service.Precondition{})
+	})
+	if err == nil && o.options.RequireRole != "" && o.chance(30) {
+		_, _ = callAs(o, releaseInstancesCommand, func(ctx context.Context, s *service.Service) ([]string, error) {
+			return s.Latches.Release(ctx, name)
+		})
+	}
+}
+
+// changeMachine makes a request that answers with a record, and checks the receipt in it.
+func (o operator) changeMachine(verb, name string, handle handler[*machine.Machine]) error {
+	record, err := callAs(o, verb+" "+name, handle)
+	if err == nil && !record.PurgedAt.IsZero() {
+		o.require(o.everDeleted[record.BundleKey()], receiptIsTrue, "%s says that %s is purged", verb, record.ID)
+	}
+	return err
+}
+
+func (o operator) applyFleet() {
+	req := service.ApplyRequest{
+		Name:    fleetName,
+		Config:  o.pickConfig(),
+		Options: fleet.Options{Options: o.options},
+		Limit:   o.fleetLimit,
+	}
+	req.Options.Window = machine.Duration(o.pickTicks(1, 2, 3))
+	o.changeFleet("apply fleet", func(ctx context.Context, s *service.Service) (service.FleetPointer, error) {
 		applied, err := s.Fleets.Apply(ctx, admin, req)
 		return applied.FleetPointer, err
 	})
 }
 
 func (o operator) rotateFleet() {
-	grace := o.beats(0, 1)
-	o.onFleet("rotate fleet with grace "+grace.String(), func(ctx context.Context, s *service.Service) (service.FleetPointer, error) {
+	grace := o.pickTicks(0, 1)
+	what := "rotate fleet with grace " + grace.String()
+	o.changeFleet(what, func(ctx context.Context, s *service.Service) (service.FleetPointer, error) {
 		return s.Fleets.Rotate(ctx, admin, fleetName, grace)
 	})
 }
 
-func (o operator) endFleet() {
-	what, end := "revoke fleet", (*service.Fleets).Revoke
-	if o.chance(60) {
-		what, end = "delete fleet", (*service.Fleets).Delete
-	}
-	_, err := command(o, what, func(ctx context.Context, s *service.Service) (service.FleetSnapshot, error) {
-		return end(s.Fleets, ctx, admin, fleetName)
-	})
-	if err == nil && o.chance(60) {
-		o.apply()
+// changeFleet makes a request that answers with the fleet's pointer, and leaves that for the hosts.
+func (o operator) changeFleet(what string, handle handler[service.FleetPointer]) {
+	answer, err := callAs(o, what, handle)
+	if err == nil {
+		o.pointers[fleetName] = append(o.pointers[fleetName], o.readPointer(answer.Pointer, ""))
 	}
 }
 
-// changeKeys retires each old key as soon as the service lets it.
+// revokeOrDeleteFleet often goes on to apply the fleet again.
+func (o operator) revokeOrDeleteFleet() {
+	what, method := "revoke fleet", (*service.Fleets).Revoke
+	if o.chance(60) {
+		what, method = "delete fleet", (*service.Fleets).Delete
+	}
+	_, err := callAs(o, what, func(ctx context.Context, s *service.Service) (service.FleetSnapshot, error) {
+		return method(s.Fleets, ctx, admin, fleetName)
+	})
+	if err == nil && o.chance(60) {
+		o.applyFleet()
+	}
+}
+
+// changeKeys keeps rotating the signing key, and retires each old key as soon as the service lets it.
 func (o operator) changeKeys() {
-	for range 2 * o.length {
-		if o.pause(o.IntN(2)); len(o.keys) == 1 || o.chance(5) {
+	for range 2 * o.ticks {
+		o.sleepTicks(o.IntN(2))
+		if len(o.signingKeys) == 1 || o.chance(5) {
 			o.rotateKey()
 		} else {
-			o.retireKey()
+			o.retireOldestKey()
 		}
 	}
 }
 
 func (o operator) rotateKey() {
-	_, _ = command(o, "rotate key", func(ctx context.Context, s *service.Service) ([]service.KeyInfo, error) { return s.Keys.Rotate(ctx) })
+	_, _ = callAs(o, "rotate key", func(ctx context.Context, s *service.Service) ([]service.KeyInfo, error) {
+		return s.Keys.Rotate(ctx)
+	})
 }
 
-func (o operator) retireKey() {
-	id := o.keys[0].ID
-	_, err := command(o, "retire key "+id, func(ctx context.Context, s *service.Service) ([]service.KeyInfo, error) {
+func (o operator) retireOldestKey() {
+	id := o.signingKeys[0].ID
+	_, err := callAs(o, "retire key "+id, func(ctx context.Context, s *service.Service) ([]service.KeyInfo, error) {
 		return s.Keys.Retire(ctx, id)
 	})
 	if refusal.ReasonOf(err) == refusal.InUse {
 		o.seen[keyInUse]++
 	}
-}
-
-func (w *world) sweep() {
-	_, _ = call(w, "schedule", "sweep", triggerBudget, func(ctx context.Context, s *service.Service) (service.SweepResult, error) { return s.Purger.Sweep(ctx) })
-}
-
-// plan is what a seed decides before anything runs. Each schedule has a few kinds of trouble and
-// much of those, which reaches deeper than a little of everything.
-type plan struct {
-	beat, spread time.Duration // actors wake within spread after a beat
-	length       int           // in beats
-	healAfter    time.Duration
-	indexLag     time.Duration
-	faultRate    int // in percent, like slowRate
-	slowRate     int
-	ambushes     int // how many writes an operator will aim to overtake
-	changingKeys bool
-	upgrading    bool // two releases answer side by side
-
-	options machine.Options
-	single  service.CreateRequest
-	limit   int
-}
-
-func (w *world) makePlan() {
-	w.beat, w.spread, w.length = pick(w, 5*time.Second, time.Minute, 30*time.Minute), pick(w, 200*time.Millisecond, time.Second, 2*time.Second), 6
-	w.healAfter, w.indexLag = time.Duration(w.length)*w.beat, pick(w, time.Second, 3*w.beat)
-	w.faultRate, w.slowRate, w.upgrading = pick(w, 0, 4, 8, 16), pick(w, 5, 15, 30), w.chance(25)
-	w.options, w.limit = machine.Options{Format: machine.CloudInit, Window: machine.Duration(w.beats(1, 2, 3)), Approve: w.chance(20)}, pick(w, 1, 2, 9, 9)
-	w.ambushes, w.changingKeys = pick(w, 0, 0, 1, 2), w.chance(30)
-	if w.chance(50) {
-		w.options.RequireRole = role
-	}
-	if w.options.Approve || w.options.RequireRole != "" {
-		w.options.SecretFiles = []machine.SecretFile{{Path: "/etc/join-token", Secret: secretName}}
-	}
-	w.single = service.CreateRequest{Name: singleName, Config: []byte("#cloud-config\n"), Options: w.options, TTL: w.beats(1, 2, 4)}
-	if w.chance(15) {
-		w.single.Options = machine.Options{Format: machine.Raw, Window: w.options.Window}
-	}
-	w.logf("plan: %+v", w.plan)
-}
-
-// cast starts the operators and machines of one name.
-func (w *world) cast(name string, first func(operator), commands ...func(operator)) {
-	chosen := []func(operator){pick(w, commands...), pick(w, commands...), pick(w, commands...)}
-	if w.options.Approve {
-		chosen = append(chosen, operator.approve, operator.approve)
-	}
-	for i := range 1 + w.IntN(2) {
-		w.spawn(0, func() { operator{w, fmt.Sprint("operator ", name, i)}.run(first, chosen) })
-	}
-	hwid := pick(w, "", "serial-1")
-	for i := range 1 + w.IntN(3) {
-		h := &host{world: w, who: fmt.Sprint("host ", name, i), instance: fmt.Sprintf("i-%s%07d", name, i), hwid: pick(w, hwid, hwid, "")}
-		w.spawn(0, func() { h.run(name) })
-	}
-}
-
-// run plays the schedule, heals, and lets everything come to rest.
-func (w *world) run() {
-	w.baton.Lock()
-	defer w.baton.Unlock()
-	w.makePlan()
-	kind := w.IntN(20)
-	if kind <= 10 {
-		w.cast(singleName, operator.create, operator.create, operator.replace, operator.revoke, operator.delete, operator.recreate)
-	}
-	if kind >= 10 {
-		w.cast(fleetName, operator.apply, operator.apply, operator.apply, operator.rotateFleet, operator.endFleet, operator.revoke, operator.delete, operator.delete)
-	}
-	if w.changingKeys {
-		w.spawn(0, operator{w, "key operator"}.changeKeys)
-	}
-	w.spawn(0, func() {
-		for range w.IntN(w.length) {
-			w.pause(1)
-			w.sweep()
-		}
-	})
-	w.settle()
-	w.logf("at rest")
-	w.sleep(48 * time.Hour)
-	w.sweep()
-	w.settle()
-	w.checkRest()
 }

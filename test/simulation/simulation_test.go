@@ -8,69 +8,73 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 )
 
-const quickSchedules = 600
+const (
+	quickRun = 600           // this many schedules must reach every common situation
+	longRun  = 50 * quickRun // this many must reach the rare ones too
+)
 
 var (
-	schedules = flag.Uint64("schedules", quickSchedules, "how many schedules to run")
+	schedules = flag.Uint64("schedules", quickRun, "how many schedules to run")
 	firstSeed = flag.Uint64("first-seed", 1, "the seed of the first schedule")
 	keepGoing = flag.Bool("keep-going", false, "list every failing seed, and do not stop at the first")
 	onlySeed  = flag.Uint64("seed", 0, "run this schedule alone, and print its trace")
 )
 
-// situation is something that schedules must reach for the invariants to mean much.
-type situation string
-
-const (
-	callMade   situation = "made"
-	callFailed situation = "failed"
-	replyLost  situation = "made, reply lost"
-	resent     situation = "made, resend told of a conflict"
-	landedLate situation = "held up, to land late"
-	crashed    situation = "made, then a crash"
-	timedOut   situation = "timed out"
-
-	lostRace            situation = "a write lost a race"
-	staleIndex          situation = "the index named what is not due"
-	eventTwice          situation = "an event came twice"
-	eventDeleted        situation = "an event deleted its object"
-	putAfterPurge       situation = "a put landed after the purge"
-	purgedUnderRedirect situation = "a purge overtook a download"
-	lateWriteRead       situation = "an old URL read a late write"
-	rehashed            situation = "another release finished a second hop"
-	repeated            situation = "a create was repeated"
-	replaced            situation = "a machine was replaced"
-	recreated           situation = "a deleted name was used again"
-	ticketAfterDelete   situation = "a ticket met a tombstone"
-	overLimit           situation = "a machine waited for the limit"
-	expired             situation = "a machine expired"
-	lateCheckin         situation = "a check-in came after the window"
-	approved            situation = "a machine was approved"
-	terminated          situation = "a machine was terminated"
-	filesOnRetry        situation = "a repeated check-in got files"
-	podRefused          situation = "a pod was refused"
-	instanceReleased    situation = "an instance was released"
-	keyInUse            situation = "a key was too busy to retire"
-	keyRetired          situation = "a key was retired"
-)
-
-var (
-	common = []situation{
-		callFailed, replyLost, resent, landedLate, crashed, timedOut, lostRace, staleIndex, eventTwice, eventDeleted, putAfterPurge,
-		purgedUnderRedirect, repeated, replaced, recreated, ticketAfterDelete, overLimit, expired, lateCheckin, approved, terminated,
-		filesOnRetry, podRefused, instanceReleased, keyInUse, keyRetired,
-		"boot refused as spent", "boot refused as expired", "boot refused as revoked", "boot refused as deleted", "boot refused as rotated",
-		"check-in refused as conflict", "check-in refused as revoked", "check-in refused as deleted",
+func TestSchedules(t *testing.T) {
+	if *onlySeed != 0 {
+		runAndPrintTrace(t, *onlySeed)
+		return
 	}
-	// rare ones are required only of a long run.
-	rare = []situation{lateWriteRead, rehashed, "boot refused as unauthorized", "check-in refused as unauthorized"}
-)
+	// Bundles make much garbage and little stays live, so collecting less often saves time.
+	usualGCPercent := debug.SetGCPercent(1000)
+	defer debug.SetGCPercent(usualGCPercent)
 
-func simulate(t *testing.T, seed uint64, tracing bool) (w *world) {
+	b := &batch{seen: map[situation]int{}}
+	b.run(t)
+	if len(b.failedSeeds) > 0 {
+		runAndPrintTrace(t, slices.Min(b.failedSeeds))
+		t.FailNow()
+	}
+
+	t.Logf("%d schedules from seed %d, with %d store calls that met no fault", *schedules, *firstSeed, b.seen[callMade])
+	required := commonSituations
+	if *schedules >= longRun {
+		required = slices.Concat(commonSituations, rareSituations)
+	}
+	for _, s := range required {
+		t.Logf("%9d  %s", b.seen[s], s)
+		if b.seen[s] == 0 && *schedules >= quickRun {
+			t.Errorf("no schedule reached this: %s", s)
+		}
+	}
+}
+
+func TestASeedDecidesEverything(t *testing.T) {
+	var previous []string
+	for seed := range uint64(20) {
+		first := runSchedule(t, seed, true)
+		again := runSchedule(t, seed, true)
+		untraced := runSchedule(t, seed, false)
+		// A run without a trace is compared by how far it has advanced the generator.
+		sameDraws := first.Uint64() == untraced.Uint64()
+		if !slices.Equal(first.trace, again.trace) || !sameDraws {
+			t.Errorf("seed %d ran in two ways", seed)
+		}
+		if slices.Equal(first.trace, previous) {
+			t.Errorf("seed %d ran like the one before", seed)
+		}
+		previous = first.trace
+	}
+}
+
+// runSchedule runs one schedule in a synctest bubble, so that the service's own timeouts follow the
+// fake clock.
+func runSchedule(t *testing.T, seed uint64, tracing bool) *world {
+	var w *world
 	synctest.Test(t, func(*testing.T) {
 		w = newWorld(seed, tracing)
 		w.run()
@@ -78,75 +82,61 @@ func simulate(t *testing.T, seed uint64, tracing bool) (w *world) {
 	return w
 }
 
-func TestSchedules(t *testing.T) {
-	if *onlySeed != 0 {
-		report(t, *onlySeed)
-		return
+func runAndPrintTrace(t *testing.T, seed uint64) {
+	w := runSchedule(t, seed, true)
+	fmt.Fprintln(t.Output(), strings.Join(w.trace, "\n"))
+	if w.violation != "" {
+		const replay = "go test ./test/simulation -run TestSchedules -v -seed"
+		t.Errorf("seed %d: %s\nreplay it: %s %d", seed, w.violation, replay, seed)
 	}
-	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // little is live, and bundles are much garbage
-	var (
-		taken   atomic.Uint64
-		mu      sync.Mutex
-		seen    = map[situation]int{}
-		failing []uint64
-		workers sync.WaitGroup
-	)
+}
+
+// batch runs the schedules that the flags ask for, on all cores, and adds up their results.
+type batch struct {
+	mu          sync.Mutex
+	started     uint64
+	seen        map[situation]int
+	failedSeeds []uint64
+}
+
+func (b *batch) run(t *testing.T) {
+	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for n := taken.Add(1); n <= *schedules; n = taken.Add(1) {
-				seed := *firstSeed + n - 1
-				w := simulate(t, seed, false)
-				mu.Lock()
-				for s, count := range w.seen {
-					seen[s] += count
+			for {
+				seed, ok := b.takeSeed()
+				if !ok {
+					return
 				}
-				if w.violation != "" {
-					failing = append(failing, seed)
-					t.Errorf("seed %d: %s", seed, w.violation)
-					if !*keepGoing {
-						taken.Add(*schedules)
-					}
-				}
-				mu.Unlock()
+				w := runSchedule(t, seed, false)
+				b.addResult(t, seed, w)
 			}
 		})
 	}
 	workers.Wait()
-	if len(failing) > 0 {
-		report(t, slices.Min(failing))
-		t.FailNow()
-	}
-	required := common
-	if *schedules >= 50*quickSchedules {
-		required = slices.Concat(common, rare)
-	}
-	t.Logf("%d schedules from seed %d, with %d store calls that met no fault", *schedules, *firstSeed, seen[callMade])
-	for _, s := range required {
-		if t.Logf("%9d  %s", seen[s], s); seen[s] == 0 && *schedules >= quickSchedules {
-			t.Errorf("no schedule reached this: %s", s)
-		}
-	}
 }
 
-// report runs one schedule with its trace, which ends at the first violation.
-func report(t *testing.T, seed uint64) {
-	w := simulate(t, seed, true)
-	fmt.Fprintln(t.Output(), strings.Join(w.trace, "\n"))
+// takeSeed returns the next seed, or false if the batch is over.
+func (b *batch) takeSeed() (seed uint64, ok bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	stopEarly := len(b.failedSeeds) > 0 && !*keepGoing
+	if stopEarly || b.started == *schedules {
+		return 0, false
+	}
+	seed = *firstSeed + b.started
+	b.started++
+	return seed, true
+}
+
+func (b *batch) addResult(t *testing.T, seed uint64, w *world) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for s, count := range w.seen {
+		b.seen[s] += count
+	}
 	if w.violation != "" {
-		t.Errorf("seed %d: %s\nreplay it: go test ./test/simulation -run TestSchedules -v -seed %[1]d", seed, w.violation)
-	}
-}
-
-func TestASeedDecidesEverything(t *testing.T) {
-	var previous []string
-	for seed := range uint64(20) {
-		first, again, untraced := simulate(t, seed, true), simulate(t, seed, true), simulate(t, seed, false)
-		if !slices.Equal(first.trace, again.trace) || first.Uint64() != untraced.Uint64() {
-			t.Errorf("seed %d ran in two ways", seed)
-		}
-		if slices.Equal(first.trace, previous) {
-			t.Errorf("seed %d ran like the one before", seed)
-		}
-		previous = first.trace
+		b.failedSeeds = append(b.failedSeeds, seed)
+		t.Errorf("seed %d: %s", seed, w.violation)
 	}
 }

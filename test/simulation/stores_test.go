@@ -13,22 +13,49 @@ import (
 	"kindling/internal/token"
 )
 
-// records shows each stored write to the truth, answers Due from a copy that lags, and drops
-// tombstones as soon as it may.
-type records struct {
+// recordStore adds each write to the history. It is as unhelpful as DynamoDB may be: it answers Due
+// from an index that lags, and drops a tombstone as soon as that expires.
+type recordStore struct {
 	mem.Records
-	w       *world
-	index   mem.Records
-	backlog []indexUpdate
+	w            *world
+	index        mem.Records
+	indexBacklog []indexUpdate
 }
 
 type indexUpdate struct {
-	at   time.Time
-	item store.Item
+	visibleAt time.Time
+	item      store.Item
 }
 
-// stored decodes an item: a record, or a tombstone.
-func stored[T any](item store.Item) (*T, time.Time) {
+func (r *recordStore) Write(ctx context.Context, item store.Item) error {
+	w := r.w
+	if err := r.Records.Write(ctx, item); err != nil {
+		w.seen[lostRace]++
+		return err
+	}
+	visibleAt := time.Now().Add(w.upTo(w.indexLag))
+	r.indexBacklog = append(r.indexBacklog, indexUpdate{visibleAt, item})
+	if !item.Expires.IsZero() {
+		w.spawn(time.Until(item.Expires), func() { r.Expire(item.Kind, item.Name, time.Now()) })
+	}
+	switch item.Kind {
+	case "machine":
+		record, deletedAt := decodeItem[machine.Machine](item)
+		w.machineWritten(item.Name, record, deletedAt)
+	case "fleet":
+		record, _ := decodeItem[fleet.Fleet](item)
+		w.fleetWritten(item.Name, record)
+	case "latch":
+		if requestOf(ctx).what == releaseInstancesCommand {
+			w.timesReleased[item.Name]++
+			w.seen[instanceReleased]++
+		}
+	}
+	return nil
+}
+
+// decodeItem returns an item's record. For a tombstone it returns nil and the time of the delete.
+func decodeItem[T any](item store.Item) (record *T, deletedAt time.Time) {
 	var slot struct {
 		Record    *T
 		DeletedAt time.Time
@@ -39,63 +66,47 @@ func stored[T any](item store.Item) (*T, time.Time) {
 	return slot.Record, slot.DeletedAt
 }
 
-func (r *records) Write(ctx context.Context, item store.Item) error {
-	w := r.w
-	if err := r.Records.Write(ctx, item); err != nil {
-		w.seen[lostRace]++
-		return err
-	}
-	r.backlog = append(r.backlog, indexUpdate{time.Now().Add(w.upTo(w.indexLag)), item})
-	if !item.Expires.IsZero() {
-		w.spawn(time.Until(item.Expires), func() { r.Expire(item.Kind, item.Name, time.Now()) })
-	}
-	switch item.Kind {
-	case "machine":
-		m, deletedAt := stored[machine.Machine](item)
-		w.machineWritten(item.Name, m, deletedAt)
-	case "fleet":
-		f, _ := stored[fleet.Fleet](item)
-		w.fleetWritten(item.Name, f)
-	case "latch":
-		if requestOf(ctx).what == releaseInstances {
-			w.releases[item.Name]++
-			w.seen[instanceReleased]++
-		}
-	}
-	return nil
-}
-
-func (r *records) Due(ctx context.Context, kind store.Kind, now time.Time) ([]string, error) {
-	for ; len(r.backlog) > 0 && r.backlog[0].at.Before(now); r.backlog = r.backlog[1:] {
-		item := r.backlog[0].item
-		old, _ := r.index.Get(ctx, item.Kind, item.Name)
-		item.Version = old.Version + 1
-		if err := r.index.Write(ctx, item); err != nil {
-			return nil, err
-		}
+func (r *recordStore) Due(ctx context.Context, kind store.Kind, now time.Time) ([]string, error) {
+	if err := r.updateIndex(ctx, now); err != nil {
+		return nil, err
 	}
 	names, err := r.index.Due(ctx, kind, now)
 	for _, name := range names {
-		if item, _ := r.Get(ctx, kind, name); item.Due.IsZero() || item.Due.After(now) {
+		item, _ := r.Get(ctx, kind, name)
+		if item.Due.IsZero() || item.Due.After(now) {
 			r.w.seen[staleIndex]++
 		}
 	}
 	return names, err
 }
 
-// objects shows each change to the truth, and sends the bucket's events.
-type objects struct {
+// updateIndex applies the backlog in order, up to the first update that is not visible yet.
+func (r *recordStore) updateIndex(ctx context.Context, now time.Time) error {
+	for len(r.indexBacklog) > 0 && r.indexBacklog[0].visibleAt.Before(now) {
+		item := r.indexBacklog[0].item
+		old, _ := r.index.Get(ctx, item.Kind, item.Name)
+		item.Version = old.Version + 1
+		if err := r.index.Write(ctx, item); err != nil {
+			return err
+		}
+		r.indexBacklog = r.indexBacklog[1:]
+	}
+	return nil
+}
+
+// objectStore adds each change to the history, and sends an event for each new object as S3 does.
+type objectStore struct {
 	mem.Objects
 	w *world
 }
 
-func (o *objects) Put(ctx context.Context, key string, data []byte) error {
-	if o.w.contents[key] == nil {
+func (o *objectStore) Put(ctx context.Context, key string, data []byte) error {
+	if o.w.bucket[key] == nil {
 		o.w.objectWritten(key, data)
-		o.w.deliver("created "+key, func(ctx context.Context, s *service.Service) (bool, error) {
+		o.w.sendEvent("created "+key, func(ctx context.Context, s *service.Service) (bool, error) {
 			deleted, err := s.Purger.DeleteIfUnwanted(ctx, key)
 			if deleted {
-				o.w.seen[eventDeleted]++
+				o.w.seen[eventDeletedObject]++
 			}
 			return deleted, err
 		})
@@ -103,19 +114,18 @@ func (o *objects) Put(ctx context.Context, key string, data []byte) error {
 	return o.Objects.Put(ctx, key, data)
 }
 
-func (o *objects) Delete(ctx context.Context, key string) error {
-	delete(o.w.contents, key)
-	o.w.deleted[key] = true
+func (o *objectStore) Delete(ctx context.Context, key string) error {
+	o.w.objectDeleted(key)
 	return o.Objects.Delete(ctx, key)
 }
 
-// ring shows each change to the truth.
-type ring struct {
+// ringStore adds each change of the key ring to the history.
+type ringStore struct {
 	*mem.Ring
 	w *world
 }
 
-func (r *ring) Swap(ctx context.Context, version string, data []byte) error {
+func (r *ringStore) Swap(ctx context.Context, version string, data []byte) error {
 	if err := r.Ring.Swap(ctx, version, data); err != nil {
 		return err
 	}

@@ -1,0 +1,163 @@
+package simulation
+
+import (
+	"time"
+
+	"kindling/internal/machine"
+)
+
+// machineHistory follows one machine ID from its first write on, and outlasts its record.
+type machineHistory struct {
+	stored    *machine.Machine // the last version that was written
+	bundleKey string
+
+	firstStoredAt    time.Time
+	spentAt          time.Time // when the stores first showed that it no longer wants its bundle
+	registeredAt     time.Time // when that state was first stored
+	filesConfirmedAt time.Time // when the service acknowledged the agent's confirmation
+
+	removed           bool // it was deleted or replaced
+	checkedInOnTime   bool
+	hashChanged       bool // a second release has stored another hash of its bundle
+	ticketEndedMidHop bool // an operator ended its ticket while its second hop was under way
+}
+
+func (m *machineHistory) isSpent() bool { return !m.spentAt.IsZero() }
+
+func (m *machineHistory) markSpent() {
+	if !m.isSpent() {
+		m.spentAt = time.Now()
+	}
+}
+
+func (m *machineHistory) tokenMustWork() bool {
+	return !m.isSpent() && serviceNow().Before(m.stored.Deadline)
+}
+
+// hasLostCredentials reports whether the service may refuse even its check-in secret and its machine key.
+func (m *machineHistory) hasLostCredentials() bool {
+	return m.removed || m.stored.State == machine.Revoked || m.stored.State == machine.Terminated
+}
+
+// isOwedFiles reports whether a check-in with its key must get files, now or after an approval.
+func (m *machineHistory) isOwedFiles() bool {
+	files := m.stored.Files
+	undelivered := len(files.List) > 0 && files.State != machine.FilesDelivered
+	// The service counts from the start of the request that registered the machine, which can be
+	// earlier than the write by as much as that request's timeout.
+	stillReleased := m.registeredAt.IsZero() || time.Since(m.registeredAt) < machine.ReleaseTime-operatorTimeout
+	return undelivered && stillReleased && m.checkedInOnTime && !m.hasLostCredentials()
+}
+
+// needsSigningKey reports whether the service must refuse to retire its key. The service need not keep
+// the key for a check-in that is late, for one that is repeated with no files owed, or for a machine
+// whose ticket an operator had just ended.
+func (m *machineHistory) needsSigningKey() bool {
+	return (m.tokenMustWork() || m.isOwedFiles()) && !m.ticketEndedMidHop
+}
+
+func isPendingOrBooting(record *machine.Machine) bool {
+	return record.State == machine.Pending || record.State == machine.Booting
+}
+
+// machineWritten checks one write and adds it to the history. The record is nil for a tombstone.
+func (w *world) machineWritten(name string, record *machine.Machine, deletedAt time.Time) {
+	old := w.machineByName[name]
+	if old != nil && (record == nil || record.ID != old.stored.ID) {
+		old.removed = true
+		old.markSpent()
+		if record != nil {
+			w.seen[machineReplaced]++
+		}
+	}
+	if record == nil {
+		w.logf("    = %s is a tombstone", name)
+		delete(w.machineByName, name)
+		w.lastDeletedAt[name] = deletedAt
+		return
+	}
+
+	key := record.BundleKey()
+	w.logf("    = %s is %s until %.3f, files %q, purged %t",
+		key, record.State, record.Deadline.Sub(w.start).Seconds(), record.Files.State, !record.PurgedAt.IsZero())
+	m := w.machineByKey[key]
+	if m == nil {
+		m = w.addMachine(record)
+	}
+	w.checkNextVersion(m, record)
+	w.addNextVersion(m, record)
+	w.machineByName[name] = m
+	w.checkRetiredKeys()
+}
+
+func (w *world) checkNextVersion(m *machineHistory, next *machine.Machine) {
+	key := m.bundleKey
+	w.require(!m.isSpent() || !isPendingOrBooting(next), spentStaysSpent,
+		"%s was spent, and is %s again", key, next.State)
+	if !m.isSpent() && (next.State == machine.Expired || next.State == machine.Delivered) {
+		w.seen[machineExpired]++
+		w.require(!m.tokenMustWork(), neverLockedOut, "%s was expired before its deadline", key)
+	}
+	if !next.PurgedAt.IsZero() {
+		w.require(w.everDeleted[key] && !isPendingOrBooting(next), receiptIsTrue,
+			"%s is %s and stamped as purged, and deleted is %t", key, next.State, w.everDeleted[key])
+	}
+}
+
+func (w *world) addNextVersion(m *machineHistory, next *machine.Machine) {
+	if m.stored.CheckedInAt.IsZero() && !next.CheckedInAt.IsZero() {
+		m.checkedInOnTime = !m.isSpent() && next.CheckedInAt.Before(m.stored.Deadline)
+		if !m.checkedInOnTime {
+			w.seen[lateCheckin]++
+		}
+	}
+	if next.State == machine.Registered && m.registeredAt.IsZero() {
+		m.registeredAt = time.Now()
+	}
+	if next.State == machine.Terminated {
+		w.seen[machineTerminated]++
+	}
+	if !isPendingOrBooting(next) {
+		m.markSpent()
+	}
+	if next.BundleHash != m.stored.BundleHash {
+		m.hashChanged = true
+	}
+	m.stored = next
+}
+
+// addMachine starts the history of an ID. For a fleet's machine it also checks the ticket and the limit.
+func (w *world) addMachine(record *machine.Machine) *machineHistory {
+	m := &machineHistory{stored: record, bundleKey: record.BundleKey(), firstStoredAt: time.Now()}
+	w.machines = append(w.machines, m)
+	w.machineByKey[m.bundleKey] = m
+	if !w.lastDeletedAt[record.Name].IsZero() {
+		w.seen[nameReused]++
+	}
+	f := w.fleetByID(record.Origin.FleetID)
+	if f == nil {
+		return m
+	}
+	w.ticketUsed(record.Name, record.Origin.TicketAt, m)
+	m.ticketEndedMidHop = f.isRevokedOrRemoved() || !f.hasGeneration(record.Origin.Generation)
+
+	hour := record.CreatedAt.Truncate(time.Hour)
+	f.machinesByHour[hour]++
+	w.require(f.machinesByHour[hour] <= f.highestLimit, limitHolds,
+		"%d machines in one hour, with a limit of %d", f.machinesByHour[hour], f.highestLimit)
+	return m
+}
+
+type ticketID struct {
+	machineName string
+	issuedAt    int64 // in Unix milliseconds
+}
+
+// ticketUsed notes that a ticket has led to the machine, and checks that it has led to no other.
+func (w *world) ticketUsed(machineName string, issuedAt time.Time, m *machineHistory) {
+	id := ticketID{machineName, issuedAt.UnixMilli()}
+	earlier := w.machineByTicket[id]
+	w.require(earlier == nil || earlier == m, oneRecordPerTicket,
+		"the ticket %s %d has led to a second record, %s", id.machineName, id.issuedAt, m.stored.ID)
+	w.machineByTicket[id] = m
+}

@@ -14,8 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"kindling/internal/host/serve"
 	"kindling/internal/machine"
 	"kindling/internal/provisioner"
@@ -27,79 +25,93 @@ import (
 	"kindling/internal/validate"
 )
 
-const probeCount = 100
+const (
+	probeCount = 100
+	probeTTL   = time.Hour
+)
+
+func measureManyRecords(t *testing.T) {
+	many := newPopulation(t, 100_000)
+	few := newPopulation(t, 1000)
+	cpu, wall := compare(61, many.timeFetches, few.timeFetches)
+	cpu.checkRatio(t, 1.2, "first fetch, 100,000 records against 1,000, CPU")
+	wall.checkRatio(t, 1.2, "first fetch, 100,000 records against 1,000, elapsed")
+
+	many.now = many.now.Add(probeTTL)
+	few.now = few.now.Add(probeTTL)
+	cpu, wall = compare(41, many.timeSweep, few.timeSweep)
+	cpu.checkRatio(t, 1.2, "sweep of 100 due, 100,000 records against 1,000, CPU")
+	wall.checkRatio(t, 1.2, "sweep of 100 due, 100,000 records against 1,000, elapsed")
+}
 
 // population is an embedded store full of pending machines. A hundred of them, the probes, are
 // fetched or swept and then put back, so that the number of records never changes.
 type population struct {
-	t       *testing.T
-	folder  *bolt.Folder
-	service *service.Service
-	handler http.Handler
-	now     time.Time
-	probes  [probeCount]probe
+	t         *testing.T
+	folder    *bolt.Folder
+	service   *service.Service
+	handler   http.Handler
+	now       time.Time
+	probes    [probeCount]pendingMachine
+	nextProbe int // the first that the next round fetches
 }
 
-type probe struct {
+// pendingMachine is a machine as it was just after its create.
+type pendingMachine struct {
 	item             store.Item
 	token, bundleKey string
 }
 
-// scattered names spread the probes over the whole tree, as a fleet's names would.
-func scattered(i int) string {
-	sum := sha256.Sum256(fmt.Append(nil, i))
-	return fmt.Sprintf("web-%x", sum[:8])
-}
-
-// each runs work n times, so many at once.
-func each(n, atOnce int, work func(i int) error) error {
-	var group errgroup.Group
-	group.SetLimit(atOnce)
-	for i := range n {
-		group.Go(func() error { return work(i) })
-	}
-	return group.Wait()
-}
-
-func populate(t *testing.T, records int) *population {
-	p, ctx := &population{t: t, now: time.Now()}, t.Context()
+func newPopulation(t *testing.T, records int) *population {
+	p := &population{t: t, now: time.Now()}
 	now := func() time.Time { return p.now }
-	p.folder = Must(bolt.Open(t.TempDir(), "https://"+host, now))(t)
+	p.folder = Must(bolt.Open(t.TempDir(), serviceURL, now))(t)
 	t.Cleanup(func() { Check(t, p.folder.Close()) })
 	config := service.Config{
 		Records: p.folder.Records, Objects: p.folder.Objects, Ring: p.folder.Ring, Validate: validate.Validate,
 		Now: now, Random: rand.Reader, Workers: 32, Log: telemetry.NewLogger(io.Discard),
 	}
 	p.service = service.New(config)
-	p.handler = serve.NewHandler(p.folder, "https://"+host, p.service, config)
+	p.handler = serve.NewHandler(p.folder, serviceURL, p.service, config)
 
-	create := func(i int, ttl time.Duration) probe {
-		caller := service.Caller{Identity: "admin-token", Endpoint: "https://" + host}
-		created, err := p.service.Machines.Create(ctx, caller, service.CreateRequest{Name: scattered(i), Config: []byte(Ignition), TTL: ttl})
-		Check(t, err)
-		return probe{
-			Must(p.folder.Records.Get(ctx, "machine", scattered(i)))(t), Must(provisioner.ParsePointer([]byte(created.Pointer)))(t).Token,
-			machine.BundlePrefix + scattered(i) + "/" + created.Machine.ID,
-		}
-	}
 	for i := range p.probes {
-		p.probes[i] = create(i, time.Hour)
+		p.probes[i] = p.create(scatteredName(i), probeTTL)
 	}
-	// The rest copy one real record. They are all in the due index, for a later day.
-	model := create(probeCount, 48*time.Hour).item
-	Check(t, each(records-probeCount-1, 1000, func(i int) error {
+	// The rest are copies of one real record. They are all in the due index, for a later day.
+	model := p.create(scatteredName(probeCount), 48*time.Hour).item
+	Check(t, inParallel(records-probeCount-1, 1000, func(i int) error {
 		item := model
-		item.Name = scattered(probeCount + 1 + i)
-		item.Data, item.Due = bytes.ReplaceAll(model.Data, []byte(model.Name), []byte(item.Name)), model.Due.Add(time.Duration(i)*time.Millisecond)
-		return p.folder.Records.Write(ctx, item)
+		item.Name = scatteredName(probeCount + 1 + i)
+		item.Data = bytes.ReplaceAll(model.Data, []byte(model.Name), []byte(item.Name))
+		item.Due = model.Due.Add(time.Duration(i) * time.Millisecond)
+		return p.folder.Records.Write(t.Context(), item)
 	}))
 	return p
 }
 
-// restore makes probes pending again, each with a bundle.
-func (p *population) restore(probes []probe) {
+// scatteredName spreads the probes over the store's whole tree, as a fleet's names would be.
+func scatteredName(i int) string {
+	sum := sha256.Sum256(fmt.Append(nil, i))
+	return fmt.Sprintf("web-%x", sum[:8])
+}
+
+func (p *population) create(name string, ttl time.Duration) pendingMachine {
+	t := p.t
+	caller := service.Caller{Identity: "admin-token", Endpoint: serviceURL}
+	req := service.CreateRequest{Name: name, Config: []byte(Ignition), TTL: ttl}
+	created := Must(p.service.Machines.Create(t.Context(), caller, req))(t)
+	return pendingMachine{
+		item:      Must(p.folder.Records.Get(t.Context(), "machine", name))(t),
+		token:     Must(provisioner.ParsePointer([]byte(created.Pointer)))(t).Token,
+		bundleKey: machine.BundlePrefix + name + "/" + created.Machine.ID,
+	}
+}
+
+// restore makes probes pending again, each with a bundle. It fails if the round has not changed one,
+// because then the round has timed nothing.
+func (p *population) restore(probes []pendingMachine) {
 	ctx := p.t.Context()
-	Check(p.t, each(len(probes), probeCount, func(i int) error {
+	Check(p.t, inParallel(len(probes), probeCount, func(i int) error {
 		item := probes[i].item
 		stored, err := p.folder.Records.Get(ctx, item.Kind, item.Name)
 		if err != nil {
@@ -109,45 +121,33 @@ func (p *population) restore(probes []probe) {
 			return fmt.Errorf("the round left %s as it was", item.Name)
 		}
 		item.Version = stored.Version + 1
-		return errors.Join(p.folder.Records.Write(ctx, item), p.folder.Objects.Put(ctx, probes[i].bundleKey, []byte(Ignition)))
+		writeErr := p.folder.Records.Write(ctx, item)
+		putErr := p.folder.Objects.Put(ctx, probes[i].bundleKey, []byte(Ignition))
+		return errors.Join(writeErr, putErr)
 	}))
 }
 
-func (p *population) fetchRound() func() timing {
+func (p *population) timeFetches() timing {
 	const fetches = 20
-	handler, next := p.handler, 0
-	return func() timing {
-		probes := p.probes[next : next+fetches]
-		next = (next + fetches) % probeCount
-		defer p.restore(probes)
-		return timed(fetches, func(i int) {
-			answer := httptest.NewRecorder()
-			handler.ServeHTTP(answer, httptest.NewRequest("GET", provisioner.BootPath+"?token="+probes[i].token, nil))
-			if answer.Code != http.StatusFound {
-				p.t.Fatalf("got %d %s", answer.Code, answer.Body)
-			}
-		})
-	}
-}
-
-func (p *population) sweepRound() timing {
-	defer p.restore(p.probes[:])
-	p.now = p.now.Add(time.Minute)
-	return timed(1, func(int) {
-		if result := Must(p.service.Purger.Sweep(p.t.Context()))(p.t); result != (service.SweepResult{Due: probeCount}) {
-			p.t.Fatalf("the sweep met %+v", result)
+	probes := p.probes[p.nextProbe : p.nextProbe+fetches]
+	p.nextProbe = (p.nextProbe + fetches) % probeCount
+	defer p.restore(probes)
+	return meanTiming(fetches, func(i int) {
+		answer := httptest.NewRecorder()
+		p.handler.ServeHTTP(answer, httptest.NewRequest("GET", provisioner.BootPath+"?token="+probes[i].token, nil))
+		if answer.Code != http.StatusFound {
+			p.t.Fatalf("got %d %s", answer.Code, answer.Body)
 		}
 	})
 }
 
-func manyRecords(t *testing.T) {
-	many, few := populate(t, 100_000), populate(t, 1000)
-	cpu, wall := interleave(61, many.fetchRound(), few.fetchRound())
-	cpu.atMost(t, 1.2, "first fetch, 100,000 records against 1,000, CPU")
-	wall.atMost(t, 1.2, "first fetch, 100,000 records against 1,000, elapsed")
-
-	many.now, few.now = many.now.Add(time.Hour), few.now.Add(time.Hour)
-	cpu, wall = interleave(41, many.sweepRound, few.sweepRound)
-	cpu.atMost(t, 1.2, "sweep of 100 due, 100,000 records against 1,000, CPU")
-	wall.atMost(t, 1.2, "sweep of 100 due, 100,000 records against 1,000, elapsed")
+func (p *population) timeSweep() timing {
+	defer p.restore(p.probes[:])
+	p.now = p.now.Add(time.Minute)
+	return meanTiming(1, func(int) {
+		result := Must(p.service.Purger.Sweep(p.t.Context()))(p.t)
+		if result != (service.SweepResult{Due: probeCount}) {
+			p.t.Fatalf("the sweep met %+v", result)
+		}
+	})
 }

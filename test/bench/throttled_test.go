@@ -31,12 +31,46 @@ import (
 
 const (
 	storeLatency = 5 * time.Millisecond
-	// An item takes 1,000 writes a second, and saves up only this many. With a whole second's
-	// worth, 1,000 machines could never be throttled.
-	writeGap, writeBurst = time.Millisecond, 50
-
-	cloudInitTries, cloudInitPause, cloudInitTimeout = 11, time.Second, 5 * time.Second
+	// writeInterval lets an item take 1,000 writes a second.
+	writeInterval = time.Millisecond
+	// writeBurst is how many writes an item can save up. With a whole second's worth, 1,000 machines
+	// could never be throttled.
+	writeBurst = 50
 )
+
+// This is how cloud-init retries.
+const (
+	cloudInitTries   = 11
+	cloudInitPause   = time.Second
+	cloudInitTimeout = 5 * time.Second
+)
+
+func measureThrottled(t *testing.T) {
+	const machines = 1000
+	userData := []byte(CloudInit + strings.Repeat("# a comment\n", typicalSize/12))
+	for _, limit := range []int{fleet.DefaultLimit, 10 * machines} {
+		slow := &slowStore{fullAt: map[string]time.Time{}}
+		admin := slow.startService(t)
+		applied := Must(admin.ApplyFleet(t.Context(), "web", api.ApplyFleetRequest{Config: userData, Limit: limit}))(t)
+
+		var clients cloudInitClients
+		var allReady sync.WaitGroup
+		allReady.Add(machines)
+		bootTogether := func(ctx context.Context, m *bootclient.Machine) error {
+			allReady.Done()
+			allReady.Wait()
+			return clients.boot(ctx, m)
+		}
+		took, failed := bootMany(t, applied.Pointer, machines, machines, bootTogether)
+
+		booted, records := listBooted(t, admin)
+		label := fmt.Sprintf("1,000 at once on a throttling store, limit %d", limit)
+		figure := fmt.Sprintf("%d served, the last after %s", len(booted), formatMillis(slices.Max(took)))
+		checkTarget(t, label, figure, "1000 served", len(booted) == machines && records == machines && failed == 0)
+		addRow("  throttled writes; most tries of one hop", "%d; %d of %d",
+			slow.throttled, clients.mostTries, cloudInitTries)
+	}
+}
 
 // slowStore delays every call, and throttles each item's writes with a token bucket.
 type slowStore struct {
@@ -50,41 +84,54 @@ func (s *slowStore) intercept(ctx context.Context, call Call, do func() error) e
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if (call.Op == "write" || call.Op == "increment") && !s.admit(call.Key) {
-		return errors.New("throttled")
+	if call.Op == "write" || call.Op == "increment" {
+		if err := s.takeWriteToken(call.Key); err != nil {
+			return err
+		}
 	}
 	return do()
 }
 
-func (s *slowStore) admit(item string) bool {
+func (s *slowStore) takeWriteToken(item string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	owed := max(s.fullAt[item].Sub(now), 0) + writeGap
-	if owed > writeBurst*writeGap {
+	refillTime := max(s.fullAt[item].Sub(now), 0) + writeInterval
+	if refillTime > writeBurst*writeInterval {
 		s.throttled++
-		return false
+		return errors.New("throttled")
 	}
-	s.fullAt[item] = now.Add(owed)
-	return true
+	s.fullAt[item] = now.Add(refillTime)
+	return nil
 }
 
-// start serves the real handlers on the store, on loopback.
-func (s *slowStore) start(t *testing.T) *client.Client {
+// startService serves the real handlers on the store, on loopback.
+func (s *slowStore) startService(t *testing.T) *client.Client {
 	mux := http.NewServeMux()
 	front := httptest.NewServer(mux)
 	t.Cleanup(front.Close)
 	objects := &mem.Objects{BaseURL: front.URL + "/bucket"}
 	config := Interceptor(s.intercept).Wrap(service.Config{
-		Records: &mem.Records{}, Objects: objects, Ring: mem.NewRing([]byte(awstest.Ring)), Validate: validate.Validate,
-		Now: time.Now, Random: rand.Reader, Log: telemetry.NewLogger(io.Discard), Metrics: &telemetry.Metrics{Out: io.Discard, Stack: "bench"},
+		Records:  &mem.Records{},
+		Objects:  objects,
+		Ring:     mem.NewRing([]byte(awstest.Ring)),
+		Validate: validate.Validate,
+		Now:      time.Now,
+		Random:   rand.Reader,
+		Log:      telemetry.NewLogger(io.Discard),
+		Metrics:  &telemetry.Metrics{Out: io.Discard, Stack: "bench"},
 	})
 	svc := service.New(config)
 	identify := func(r *http.Request) server.RequestInfo {
-		return server.RequestInfo{Endpoint: front.URL, Identity: map[string]string{"operator": operator}[server.Bearer(r)]}
+		info := server.RequestInfo{Endpoint: front.URL}
+		if server.Bearer(r) == "operator" {
+			info.Identity = operatorARN
+		}
+		return info
 	}
 	routes := slices.Concat(server.RegisterRoutes(svc), server.AdminRoutes(svc, nil))
-	mux.Handle("/", server.New(server.Config{Routes: routes, Identify: identify, Log: config.Log, Metrics: config.Metrics}))
+	handler := server.New(server.Config{Routes: routes, Identify: identify, Log: config.Log, Metrics: config.Metrics})
+	mux.Handle("/", handler)
 	mux.HandleFunc("/bucket/", func(w http.ResponseWriter, r *http.Request) {
 		time.Sleep(storeLatency)
 		http.StripPrefix("/bucket", objects).ServeHTTP(w, r)
@@ -92,13 +139,13 @@ func (s *slowStore) start(t *testing.T) *client.Client {
 	return Must(client.New(client.Config{Endpoint: front.URL, Token: "operator", HTTPClient: front.Client()}))(t)
 }
 
-// cloudInit retries as cloud-init does, and remembers the most tries that any step needed.
-type cloudInit struct {
-	mu   sync.Mutex
-	most int
+// cloudInitClients boots machines with the retries of cloud-init, and remembers the most tries that any step needed.
+type cloudInitClients struct {
+	mu        sync.Mutex
+	mostTries int
 }
 
-func (c *cloudInit) retry(ctx context.Context, step func(context.Context) error) error {
+func (c *cloudInitClients) retry(ctx context.Context, step func(context.Context) error) error {
 	for try := 1; ; try++ {
 		limited, cancel := context.WithTimeout(ctx, cloudInitTimeout)
 		err := step(limited)
@@ -106,15 +153,15 @@ func (c *cloudInit) retry(ctx context.Context, step func(context.Context) error)
 		if err == nil || try == cloudInitTries {
 			c.mu.Lock()
 			defer c.mu.Unlock()
-			c.most = max(c.most, try)
+			c.mostTries = max(c.mostTries, try)
 			return err
 		}
 		time.Sleep(cloudInitPause)
 	}
 }
 
-// boot gives the check-in the same budget as a hop, which is less than the agent's.
-func (c *cloudInit) boot(ctx context.Context, m *bootclient.Machine) error {
+// boot gives the check-in the same tries as a hop, which is fewer than the agent has.
+func (c *cloudInitClients) boot(ctx context.Context, m *bootclient.Machine) error {
 	for _, step := range []func(context.Context) error{
 		func(ctx context.Context) error { return Err(m.Hop(ctx)) },
 		m.Fetch, // the second hop and its redirect
@@ -125,25 +172,4 @@ func (c *cloudInit) boot(ctx context.Context, m *bootclient.Machine) error {
 		}
 	}
 	return nil
-}
-
-func throttledStorm(t *testing.T) {
-	const machines = 1000
-	userData := []byte(CloudInit + strings.Repeat("# a comment\n", typicalSize/12))
-	for _, limit := range []int{fleet.DefaultLimit, 10 * machines} {
-		slow, clients := &slowStore{fullAt: map[string]time.Time{}}, &cloudInit{}
-		admin := slow.start(t)
-		applied := Must(admin.ApplyFleet(t.Context(), "web", api.ApplyFleetRequest{Config: userData, Limit: limit}))(t)
-		var gate sync.WaitGroup
-		gate.Add(machines)
-		took, failed := storm(t, applied.Pointer, machines, machines, func(ctx context.Context, m *bootclient.Machine) error {
-			gate.Done()
-			gate.Wait()
-			return clients.boot(ctx, m)
-		})
-		done, records := registered(t, admin)
-		judge(t, fmt.Sprintf("1,000 at once on a throttling store, limit %d", limit), fmt.Sprintf("%d served, the last after %s", len(done), ms(slices.Max(took))),
-			"1000 served", len(done) == machines && records == machines && failed == 0)
-		note("  throttled writes; most tries of one hop", "%d; %d of %d", slow.throttled, clients.most, cloudInitTries)
-	}
 }

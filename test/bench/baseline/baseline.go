@@ -24,55 +24,83 @@ type Function struct {
 	presign             *s3.PresignClient
 	secrets             *secretsmanager.Client
 	table, bucket, ring string
-	warm                bool
+	hasReadRing         bool
 }
 
 // New reads the variables that register reads. A nil client means the SDK's own.
 func New(getenv func(string) string, client aws.HTTPClient) *Function {
-	credentials := aws.Credentials{AccessKeyID: getenv("AWS_ACCESS_KEY_ID"), SecretAccessKey: getenv("AWS_SECRET_ACCESS_KEY"), SessionToken: getenv("AWS_SESSION_TOKEN")}
+	credentials := aws.Credentials{
+		AccessKeyID:     getenv("AWS_ACCESS_KEY_ID"),
+		SecretAccessKey: getenv("AWS_SECRET_ACCESS_KEY"),
+		SessionToken:    getenv("AWS_SESSION_TOKEN"),
+	}
+	provide := func(context.Context) (aws.Credentials, error) { return credentials, nil }
 	config := func(service string) aws.Config {
 		return aws.Config{
-			Region: getenv("AWS_REGION"), HTTPClient: client, BaseEndpoint: new(getenv("AWS_ENDPOINT_URL_" + service)),
-			Credentials:                aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return credentials, nil }),
+			Region:                     getenv("AWS_REGION"),
+			HTTPClient:                 client,
+			BaseEndpoint:               new(getenv("AWS_ENDPOINT_URL_" + service)),
+			Credentials:                aws.CredentialsProviderFunc(provide),
 			ResponseChecksumValidation: aws.ResponseChecksumValidationWhenRequired,
 		}
 	}
+	objects := s3.NewFromConfig(config("S3"), func(o *s3.Options) { o.UsePathStyle = true })
 	return &Function{
 		records: dynamodb.NewFromConfig(config("DYNAMODB")),
-		presign: s3.NewPresignClient(s3.NewFromConfig(config("S3"), func(o *s3.Options) { o.UsePathStyle = true }), s3.WithPresignExpires(time.Minute)),
+		presign: s3.NewPresignClient(objects, s3.WithPresignExpires(time.Minute)),
 		secrets: secretsmanager.NewFromConfig(config("SECRETS_MANAGER")),
-		table:   getenv("KINDLING_TABLE"), bucket: getenv("KINDLING_BUCKET"), ring: getenv("KINDLING_KEY_RING"),
+		table:   getenv("KINDLING_TABLE"),
+		bucket:  getenv("KINDLING_BUCKET"),
+		ring:    getenv("KINDLING_KEY_RING"),
 	}
 }
 
 // Handle reads one fixed item, writes it back unchanged on condition, and redirects. It reads the
 // key ring once, and makes no call for a request without a token.
-func (f *Function) Handle(ctx context.Context, event events.APIGatewayV2HTTPRequest) (answer events.APIGatewayV2HTTPResponse, err error) {
+func (f *Function) Handle(
+	ctx context.Context, event events.APIGatewayV2HTTPRequest,
+) (answer events.APIGatewayV2HTTPResponse, err error) {
 	if event.Headers["authorization"] == "" {
 		return events.APIGatewayV2HTTPResponse{StatusCode: http.StatusUnauthorized}, nil
 	}
-	if !f.warm {
+	if !f.hasReadRing {
 		if _, err := f.secrets.GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: &f.ring}); err != nil {
 			return answer, err
 		}
-		f.warm = true
+		f.hasReadRing = true
 	}
-	got, err := f.records.GetItem(ctx, &dynamodb.GetItemInput{
-		TableName: &f.table, ConsistentRead: new(true),
-		Key: map[string]types.AttributeValue{"pk": &types.AttributeValueMemberS{Value: "machine#0"}, "sk": &types.AttributeValueMemberS{Value: "web-1"}},
-	})
-	if err != nil || got.Item == nil {
-		return answer, errors.Join(errors.New("no item"), err)
-	}
-	if _, err := f.records.PutItem(ctx, &dynamodb.PutItemInput{
-		TableName: &f.table, Item: got.Item, ConditionExpression: new("ver = :before OR writeId = :write"),
-		ExpressionAttributeValues: map[string]types.AttributeValue{":before": got.Item["ver"], ":write": got.Item["writeId"]},
-	}); err != nil {
+	if err := f.readAndWriteItem(ctx); err != nil {
 		return answer, err
 	}
-	signed, err := f.presign.PresignGetObject(ctx, &s3.GetObjectInput{Bucket: &f.bucket, Key: new("machines/web-1/0123456789abcdef0123456789abcdef")})
+	bundle := &s3.GetObjectInput{Bucket: &f.bucket, Key: new("machines/web-1/0123456789abcdef0123456789abcdef")}
+	signed, err := f.presign.PresignGetObject(ctx, bundle)
 	if err != nil {
 		return answer, err
 	}
-	return events.APIGatewayV2HTTPResponse{StatusCode: http.StatusFound, Headers: map[string]string{"Location": signed.URL}}, nil
+	headers := map[string]string{"Location": signed.URL}
+	return events.APIGatewayV2HTTPResponse{StatusCode: http.StatusFound, Headers: headers}, nil
+}
+
+func (f *Function) readAndWriteItem(ctx context.Context) error {
+	got, err := f.records.GetItem(ctx, &dynamodb.GetItemInput{
+		TableName:      &f.table,
+		ConsistentRead: new(true),
+		Key: map[string]types.AttributeValue{
+			"pk": &types.AttributeValueMemberS{Value: "machine#0"},
+			"sk": &types.AttributeValueMemberS{Value: "web-1"},
+		},
+	})
+	if err != nil || got.Item == nil {
+		return errors.Join(errors.New("no item"), err)
+	}
+	_, err = f.records.PutItem(ctx, &dynamodb.PutItemInput{
+		TableName:           &f.table,
+		Item:                got.Item,
+		ConditionExpression: new("ver = :before OR writeId = :write"),
+		ExpressionAttributeValues: map[string]types.AttributeValue{
+			":before": got.Item["ver"],
+			":write":  got.Item["writeId"],
+		},
+	})
+	return err
 }

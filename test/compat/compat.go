@@ -1,14 +1,23 @@
 // Package compat keeps the promise that what a release stored and printed works in every later one.
+// It has two kinds of test data, one for reading and one for writing.
 //
-// Each folder in testdata was recorded by one release and is never edited. To add one:
+// A recording shows that today's code reads what a release wrote. It is a folder in testdata that holds
+// the release's data folder, and in release.json the requests that filled it and their answers. A
+// recording is never edited. To add one when a stored format changes:
 //
 //	go test ./test/compat -run Record -record NAME
+//
+// The golden files, in testdata/golden, show that today's code still writes the same bytes. stored.txt
+// has the items and the fleets' revisions as they are stored. digests.txt has the digests by which the
+// service recognizes a repeated create or apply. If one of their lines changes, mend the code and not the
+// file. To add the lines of a new case in golden_test.go:
+//
+//	go test ./test/compat -run Frozen -extend
 package compat
 
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net"
 	"net/http"
 	"os"
@@ -25,14 +34,16 @@ import (
 // Address is where the recorded pointers and bundles look for the service.
 const Address = "127.0.0.1:18750"
 
-// Release is what a release said while it filled its data folder. All its keys are made for the test.
+// Release is a recording's release.json: what a release was asked, and what it answered, while it filled
+// its data folder. All its keys were made for the test. The fields are decoded by name from files that
+// are never edited, so none can be renamed.
 type Release struct {
-	Now      time.Time
-	Creates  map[string]api.CreateMachineRequest // of the machines that are still pending
-	Applies  map[string]api.ApplyFleetRequest
-	Pointers map[string]string // of those, by name, and other pointers that still work
-	Dead     map[string]string // pointers that must stay dead, with the reason as the name's last word
-	Checkins map[string]api.CheckinRequest
+	Now      time.Time                           // when the recording ended
+	Creates  map[string]api.CreateMachineRequest // by name, of the machines that are still pending
+	Applies  map[string]api.ApplyFleetRequest    // by name, the last of each fleet
+	Pointers map[string]string                   // of those machines and fleets by name, and others that still work
+	Dead     map[string]string                   // pointers to refuse; the last word of a key is the reason
+	Checkins map[string]api.CheckinRequest       // by the machine's name
 	Machines []api.Machine
 	Fleets   []api.Fleet
 	Items    []json.RawMessage // as the SDK would put them into DynamoDB
@@ -40,32 +51,35 @@ type Release struct {
 	tree map[string]any
 }
 
-// JSON is the recording as it stands in its file, with any field that today's types have lost.
+// JSON returns the recording as it stands in its file, with any field that today's types have lost.
 func (r Release) JSON() map[string]any { return r.tree }
 
-// Each runs a test for every release, with today's service on a copy of its folder.
+// Each runs a test for every recording, with today's service on a copy of its data folder.
 func Each(t *testing.T, test func(*testing.T, *testkit.World, Release)) {
-	folders := testkit.Must(filepath.Glob(testkit.Path("test/compat/testdata/*/release.json")))(t)
-	if len(folders) == 0 {
+	paths := testkit.Must(filepath.Glob(testkit.Path("test/compat/testdata/*/release.json")))(t)
+	if len(paths) == 0 {
 		t.Fatal("no release is recorded")
 	}
-	for _, path := range folders {
-		t.Run(filepath.Base(filepath.Dir(path)), func(t *testing.T) {
+	for _, path := range paths {
+		recording := filepath.Dir(path)
+		t.Run(filepath.Base(recording), func(t *testing.T) {
 			var release Release
 			data := testkit.Must(os.ReadFile(path))(t)
-			testkit.Check(t, errors.Join(json.Unmarshal(data, &release), json.Unmarshal(data, &release.tree)))
+			testkit.Check(t, json.Unmarshal(data, &release))
+			testkit.Check(t, json.Unmarshal(data, &release.tree))
 			dir := t.TempDir()
-			testkit.Check(t, os.CopyFS(dir, os.DirFS(filepath.Join(filepath.Dir(path), "data"))))
+			testkit.Check(t, os.CopyFS(dir, os.DirFS(filepath.Join(recording, "data"))))
 			test(t, testkit.Open(t, dir, release.Now), release)
 		})
 	}
 }
 
-// Machine makes a machine that finds the world at Address.
+// Machine makes a machine whose connections all go to the world, since nothing listens at Address.
 func Machine(w *testkit.World, pointer string) *bootclient.Machine {
-	m := w.Machine(pointer)
-	m.HTTP.Transport = &http.Transport{DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
+	dialWorld := func(ctx context.Context, network, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, network, strings.TrimPrefix(w.Admin.Endpoint(), "http://"))
-	}}
+	}
+	m := w.Machine(pointer)
+	m.HTTP.Transport = &http.Transport{DialContext: dialWorld}
 	return m
 }

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,16 +18,19 @@ import (
 	"kindling/internal/service"
 	"kindling/internal/store"
 	. "kindling/internal/testkit"
-	"kindling/internal/testkit/awstest"
 )
 
-// The recordings show that today's code reads what a release wrote. The golden files show the other
-// direction: that today's code still writes the same bytes. Requests are written as JSON here, so
-// that no change to a Go type can move both sides of a comparison.
+// The requests in this file are written as JSON, and not with the api package's types, so that no change
+// to a Go type can move both sides of a comparison.
 
 var extend = flag.Bool("extend", false, "add new lines to the golden files; no line is ever changed")
 
-// goldenOptions has each option alone, and then all that go together.
+// allOptions has all the options that go together.
+const allOptions = `"window": "1h", "proxy": "http://proxy.example:3128", "noProxy": ["a", "b"], "ca": CA,
+	"approve": true, "cluster": "prod", "requireRole": "` + role + `",
+	"secretFiles": [{"path": "/a", "secret": "token"}], "tpm": true, "scrub": ["filesystem"]`
+
+// goldenOptions has each option alone, and then all together. The word CA stands for testdata/golden/ca.pem.
 var goldenOptions = []struct{ name, json string }{
 	{"defaults", ``},
 	{"format", `"format": "ignition"`},
@@ -40,12 +44,11 @@ var goldenOptions = []struct{ name, json string }{
 	{"approve", `"approve": true`},
 	{"cluster", `"cluster": "prod"`},
 	{"role", `"requireRole": "` + role + `"`},
-	{"files", `"approve": true, "secretFiles": [{"path": "/b", "secret": "token"}, {"path": "/a", "secret": "token"}]`},
+	{"files", `"approve": true,
+		"secretFiles": [{"path": "/b", "secret": "token"}, {"path": "/a", "secret": "token"}]`},
 	{"tpm", `"tpm": true`},
 	{"scrub", `"scrub": ["guestinfo", "filesystem"]`},
-	{"all", `"window": "1h", "proxy": "http://proxy.example:3128", "noProxy": ["a", "b"], "ca": CA, "approve": true,
-		"cluster": "prod", "requireRole": "` + role + `", "secretFiles": [{"path": "/a", "secret": "token"}],
-		"tpm": true, "scrub": ["filesystem"]`},
+	{"all", allOptions},
 }
 
 const hostKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIJcNScUVyK0VvYtYfUyCdo0XwoHdCuN7l02xpgMNNibF"
@@ -54,17 +57,14 @@ const hostKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIJcNScUVyK0VvYtYfUyCdo0XwoH
 type goldenWorld struct{ *World }
 
 func newGoldenWorld(t *testing.T) goldenWorld {
-	dir := t.TempDir()
-	Check(t, os.WriteFile(filepath.Join(dir, "keyring.json"), []byte(awstest.Ring), 0o600))
-	w := Open(t, dir, time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC))
-	Check(t, os.WriteFile(filepath.Join(dir, "secrets", "token"), []byte(Marker), 0o600))
+	w := openEmptyWorld(t)
 	w.Random = rand.NewChaCha8([32]byte{})
 	w.Restart()
 	return goldenWorld{w}
 }
 
-// call makes a request that must succeed, and returns the pointer in its answer, if there is one.
-func (w goldenWorld) call(method, path, credential, body string) (pointer string) {
+// mustSend makes a request that must succeed, and returns the pointer in its answer, if there is one.
+func (w goldenWorld) mustSend(method, path, credential, body string) (pointer string) {
 	w.T.Helper()
 	answer := w.Send(method, path, body, "Authorization", "Bearer "+credential)
 	if answer.Status >= 300 {
@@ -75,9 +75,9 @@ func (w goldenWorld) call(method, path, credential, body string) (pointer string
 	return fields.Pointer
 }
 
-func (w goldenWorld) admin(method, path, body string) (pointer string) {
+func (w goldenWorld) mustSendAsAdmin(method, path, body string) (pointer string) {
 	w.T.Helper()
-	return w.call(method, "/v1/admin/"+path, w.Folder.AdminToken, body)
+	return w.mustSend(method, "/v1/admin/"+path, w.Folder.AdminToken, body)
 }
 
 // put creates a machine or applies a fleet.
@@ -88,7 +88,7 @@ func (w goldenWorld) put(path, config, options string) (pointer string) {
 		ca := Must(os.ReadFile("testdata/golden/ca.pem"))(w.T)
 		body += ", " + strings.Replace(options, ": CA", fmt.Sprintf(": %q", ca), 1)
 	}
-	return w.admin("PUT", path, body+"}")
+	return w.mustSendAsAdmin("PUT", path, body+"}")
 }
 
 // A digest decides whether a repeated create or apply has the same input. If one changed, running
@@ -116,26 +116,27 @@ func TestDigestsAreFrozen(t *testing.T) {
 
 func TestStoredBytesAreFrozen(t *testing.T) {
 	w := newGoldenWorld(t)
-	all := goldenOptions[len(goldenOptions)-1].json
-	w.put("machines/all-options", Ignition, all)
+	w.put("machines/all-options", Ignition, allOptions)
 	w.put("machines/deleted", Ignition, ``)
-	w.admin("DELETE", "machines/deleted", "")
-	w.admin("PUT", "clusters/prod", `{"caFingerprint": "sha256:ab"}`)
-	w.registerMachine()
-	w.fillFleets(all)
+	w.mustSendAsAdmin("DELETE", "machines/deleted", "")
+	w.mustSendAsAdmin("PUT", "clusters/prod", `{"caFingerprint": "sha256:ab"}`)
+	w.addRegisteredMachine()
+	w.addRevokedMachine()
+	w.addFleets()
 	w.Advance(time.Minute)
 	w.Sweep()
 
 	var lines []string
-	for _, item := range items(w.World) {
+	for _, item := range storedItems(w.World) {
 		lines = append(lines, fmt.Sprintf("item %s/%s version=%d due=%s group=%s expires=%s %s",
-			item.Kind, item.Name, item.Version, clock(item.Due), item.Group, clock(item.Expires), item.Data))
+			item.Kind, item.Name, item.Version, formatTime(item.Due), item.Group, formatTime(item.Expires), item.Data))
 	}
 	for _, key := range w.Objects("fleets/") {
 		object := Must(w.Folder.Objects.Get(t.Context(), key))(t)
 		lines = append(lines, fmt.Sprintf("object %s %s", key, strings.ReplaceAll(string(object), "\n", "⏎")))
 	}
-	// The address differs in each run, a machine key too, and a bundle's hash with each change of the agent.
+	// Three fields are masked. The address and the machine keys differ in each run, and a bundle's hash
+	// changes whenever the agent does.
 	variable := regexp.MustCompile(`"(endpoint|keyHash|bundleHash)":"[^"]*"`)
 	for i, line := range lines {
 		lines[i] = variable.ReplaceAllString(line, `"$1":"*"`)
@@ -143,42 +144,48 @@ func TestStoredBytesAreFrozen(t *testing.T) {
 	compareGolden(t, "stored.txt", lines)
 }
 
-// registerMachine takes a machine through every step that adds a field to its record.
-func (w goldenWorld) registerMachine() {
+// addRegisteredMachine takes a machine through every step that adds a field to its record.
+func (w goldenWorld) addRegisteredMachine() {
 	t := w.T
-	m := w.Machine(w.put("machines/registered", Ignition, `"cluster": "prod", "requireRole": "`+role+`",
-		"secretFiles": [{"path": "/a", "secret": "token"}], "scrub": ["filesystem", "guestinfo"]`))
+	pointer := w.put("machines/registered", Ignition, `"cluster": "prod", "requireRole": "`+role+`",
+		"secretFiles": [{"path": "/a", "secret": "token"}], "scrub": ["filesystem", "guestinfo"]`)
+	m := w.Machine(pointer)
 	Check(t, m.Fetch(t.Context()))
-	w.call("PUT", "/v1/attestation-key", "", fmt.Sprintf(`{"secret": %q, "public": %q}`,
+	w.mustSend("PUT", "/v1/attestation-key", "", fmt.Sprintf(`{"secret": %q, "public": %q}`,
 		m.Secret(), base64.StdEncoding.EncodeToString(sampleAttestationKey(t))))
 	checkin := api.CheckinRequest{Secret: m.Secret(), Key: m.Key, Status: &api.Status{Hostname: "early"}}
-	Must(w.ClientAs(service.Caller{Identity: node}).CheckIn(t.Context(), checkin))(t)
-	w.call("PUT", "/v1/status", "registered/"+m.Key, `{"hostname": "host", "addresses": ["192.0.2.1"], "os": "Linux",
-		"sshHostKey": "`+hostKey+`", "failed": "a unit", "scrubbed": {"filesystem": "done"}}`)
-
-	revoked := w.Machine(w.put("machines/revoked", Ignition, `"secretFiles": [{"path": "/a", "secret": "token"}]`))
-	Check(t, revoked.Fetch(t.Context()))
-	w.admin("POST", "machines/revoked/revoke", "")
+	Must(w.ClientAs(service.Caller{Identity: nodeARN(registeredInstance)}).CheckIn(t.Context(), checkin))(t)
+	status := `{"hostname": "host", "addresses": ["192.0.2.1"], "os": "Linux",
+		"sshHostKey": "`+hostKey+`", "failed": "a unit", "scrubbed": {"filesystem": "done"}}`
+	w.mustSend("PUT", "/v1/status", "registered/"+m.Key, status)
 }
 
-// fillFleets leaves a fleet with every option, one with an old revision and an old pointer, and a revoked one.
-func (w goldenWorld) fillFleets(allOptions string) {
-	w.put("fleets/all-options", strings.Replace(Ignition, Marker, "@@machine.id@@", 1), allOptions+`, "template": true`)
+// addRevokedMachine leaves a machine that was revoked while it was owed secret files.
+func (w goldenWorld) addRevokedMachine() {
+	pointer := w.put("machines/revoked", Ignition, `"secretFiles": [{"path": "/a", "secret": "token"}]`)
+	Check(w.T, w.Machine(pointer).Fetch(w.T.Context()))
+	w.mustSendAsAdmin("POST", "machines/revoked/revoke", "")
+}
 
-	mime := "Content-Type: multipart/mixed; boundary=b\nMIME-Version: 1.0\n\n" +
-		"--b\nContent-Type: text/cloud-config\n\n" + CloudInit + "\n--b--\n"
-	w.Boot(w.Machine(w.put("fleets/rotated", mime, `"limit": 5`)))
+// addFleets leaves a fleet with every option, one with an old revision and an old pointer, and a revoked one.
+func (w goldenWorld) addFleets() {
+	template := strings.Replace(Ignition, Marker, "@@machine.id@@", 1)
+	w.put("fleets/all-options", template, allOptions+`, "template": true`)
+
+	pointer := w.put("fleets/rotated", mimeCloudInit, `"limit": 5`)
+	w.Boot(w.Machine(pointer))
 	w.put("fleets/rotated", CloudInit, `"limit": 5`)
-	w.admin("POST", "fleets/rotated/rotate", `{"grace": "1h"}`)
+	w.mustSendAsAdmin("POST", "fleets/rotated/rotate", `{"grace": "1h"}`)
 
 	w.put("fleets/revoked", Ignition, ``)
 	w.Fail("delete", "fleets/revoked/") // so that the revision stays in the record
-	if answer := w.Send("POST", "/v1/admin/fleets/revoked/revoke", "", "Authorization", "Bearer "+w.Folder.AdminToken); answer.Status != 503 {
+	answer := w.Send("POST", "/v1/admin/fleets/revoked/revoke", "", "Authorization", "Bearer "+w.Folder.AdminToken)
+	if answer.Status != http.StatusServiceUnavailable {
 		w.T.Fatalf("the revoke got %+v", answer)
 	}
 }
 
-func clock(t time.Time) string {
+func formatTime(t time.Time) string {
 	if t.IsZero() {
 		return "-"
 	}
@@ -189,22 +196,22 @@ func clock(t time.Time) string {
 func compareGolden(t *testing.T, name string, lines []string) {
 	t.Helper()
 	path := filepath.Join("testdata", "golden", name)
-	written := map[string]bool{}
+	unmatched := map[string]bool{}
 	for _, line := range lines {
-		written[line] = true
+		unmatched[line] = true
 	}
 	for line := range strings.Lines(string(Must(os.ReadFile(path))(t))) {
 		line = strings.TrimSuffix(line, "\n")
-		if !written[line] {
+		if !unmatched[line] {
 			t.Errorf("%s has a line that this build no longer writes:\n%s", path, line)
 		}
-		delete(written, line)
+		delete(unmatched, line)
 	}
 	if *extend && !t.Failed() {
 		Check(t, os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o600))
 		return
 	}
-	for line := range written {
+	for line := range unmatched {
 		t.Errorf("this build writes a line that %s lacks (if it is for a new case, run with -extend):\n%s", path, line)
 	}
 }

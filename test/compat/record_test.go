@@ -15,164 +15,188 @@ import (
 	"kindling/client"
 	"kindling/internal/machine"
 	"kindling/internal/service"
-	"kindling/internal/store"
 	. "kindling/internal/testkit"
-	"kindling/internal/testkit/awstest"
 )
 
 var record = flag.String("record", "", "record this build as a new folder of testdata")
 
-const (
-	role     = "arn:aws:iam::123456789012:role/node"
-	instance = "i-0123456789abcdef0"
-	node     = "arn:aws:sts::123456789012:assumed-role/node/" + instance
-)
+var tokenFile = []api.SecretFile{{Path: "/etc/token", Secret: "token"}}
 
-var kinds = []store.Kind{"machine", "fleet", "counter", "latch", "cluster", "heartbeat"}
-
-func items(w *World) (all []store.Item) {
-	for _, kind := range kinds {
-		page, _, err := w.Folder.Records.List(w.T.Context(), kind, store.Query{Limit: 1000})
-		if err != nil || len(page) == 0 {
-			w.T.Fatalf("no %s items: %v", kind, err)
-		}
-		all = append(all, page...)
-	}
-	return all
-}
-
-// TestRecord makes a recording every time, so that the recorder cannot rot, and keeps it if asked.
+// TestRecord makes a recording in every run, so that the recorder still works when it is needed. It keeps
+// the recording only with -record.
 func TestRecord(t *testing.T) {
-	dir := t.TempDir()
-	Check(t, os.WriteFile(filepath.Join(dir, "keyring.json"), []byte(awstest.Ring), 0o600))
-	w := Open(t, dir, time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC))
-	r := &recorder{World: w, operator: w.ClientAs(service.Caller{Identity: "operator", Endpoint: "http://" + Address}), Release: Release{
-		Creates: map[string]api.CreateMachineRequest{}, Applies: map[string]api.ApplyFleetRequest{},
-		Pointers: map[string]string{}, Dead: map[string]string{}, Checkins: map[string]api.CheckinRequest{},
-	}}
-	Check(t, os.WriteFile(filepath.Join(dir, "secrets", "token"), []byte(Marker), 0o600))
-	r.pointers()
+	w := openEmptyWorld(t)
+	r := newRecorder(w)
+	r.addPendingMachines()
 	Must(w.Admin.RotateKey(t.Context()))(t)
-	r.lives()
-	r.fleets()
+	r.addOverdueMachines()
+	r.addRevokedAndDeletedMachines()
+	r.addUnapprovedMachine()
+	r.addClusterMachines()
+	r.addFleet("ignition-fleet", Ignition)
+	r.addFleet("cloud-init-fleet", CloudInit)
 	w.Sweep()
 
-	r.Release.Now = w.Now()
-	r.Release.Machines, r.Release.Fleets = w.Machines(api.MachineFilter{}), w.Fleets()
-	for _, item := range items(w) {
-		r.Items = append(r.Items, putItem(t, item))
+	r.release.Now = w.Now()
+	r.release.Machines = w.Machines(api.MachineFilter{})
+	r.release.Fleets = w.Fleets()
+	for _, item := range storedItems(w) {
+		r.release.Items = append(r.release.Items, asDynamoDBItem(t, item))
 	}
 	if *record != "" {
-		folder := filepath.Join("testdata", *record)
-		Check(t, os.CopyFS(filepath.Join(folder, "data"), os.DirFS(dir))) // which refuses to overwrite
-		Check(t, os.WriteFile(filepath.Join(folder, "release.json"), append(Must(json.MarshalIndent(r.Release, "", " "))(t), '\n'), 0o600))
+		r.save(filepath.Join("testdata", *record))
 	}
 }
 
+// recorder fills a world, and notes in release what later tests need to know of it.
 type recorder struct {
 	*World
-	Release
-	operator *client.Client
+	release  Release
+	operator *client.Client // its pointers lead to Address
 }
 
-func (r *recorder) create(name string, req api.CreateMachineRequest) string {
-	created, err := r.operator.CreateMachine(r.T.Context(), name, req)
-	Check(r.T, err)
-	return created.Pointer
+func newRecorder(w *World) *recorder {
+	return &recorder{
+		World:    w,
+		operator: w.ClientAs(service.Caller{Identity: "operator", Endpoint: "http://" + Address}),
+		release: Release{
+			Applies:  map[string]api.ApplyFleetRequest{},
+			Pointers: map[string]string{},
+			Dead:     map[string]string{},
+			Checkins: map[string]api.CheckinRequest{},
+		},
+	}
 }
 
-func spec(version string) []byte { return []byte(strings.Replace(Ignition, "3.3.0", version, 1)) }
+// save fails if the recording exists already, because CopyFS overwrites nothing.
+func (r *recorder) save(folder string) {
+	Check(r.T, os.CopyFS(filepath.Join(folder, "data"), os.DirFS(r.Dir)))
+	data := Must(json.MarshalIndent(r.release, "", " "))(r.T)
+	Check(r.T, os.WriteFile(filepath.Join(folder, "release.json"), append(data, '\n'), 0o600))
+}
 
-func certificate() string {
+func (r *recorder) create(name string, req api.CreateMachineRequest) (pointer string) {
+	return Must(r.operator.CreateMachine(r.T.Context(), name, req))(r.T).Pointer
+}
+
+// createIgnition creates a machine from the usual Ignition config.
+func (r *recorder) createIgnition(name string, options api.Options) (pointer string) {
+	return r.create(name, api.CreateMachineRequest{Config: []byte(Ignition), Options: options})
+}
+
+// addPendingMachines leaves one for each form of pointer and bundle.
+func (r *recorder) addPendingMachines() {
+	r.release.Creates = map[string]api.CreateMachineRequest{
+		"ignition-3.3": {Config: ignitionOfVersion("3.3.0"), Options: api.Options{
+			Cluster: "prod", SecretFiles: tokenFile, Scrub: []string{"filesystem"},
+		}},
+		"ignition-3.0": {Config: ignitionOfVersion("3.0.0"), TTL: api.Duration(machine.MaxTTL)},
+		"spec-2.0":     {Config: []byte(`{"ignition":{"version":"2.0.0"}}`)},
+		"spec-2.3":     {Config: []byte(`{"ignition":{"version":"2.3.0"}}`)},
+		"proxied": {Config: ignitionOfVersion("3.3.0"), Options: api.Options{
+			Proxy: "http://proxy.example:3128", NoProxy: []string{".internal"}, CA: sampleCertificate(),
+			TPM: true, Approve: true,
+		}},
+		"cloud-init-plain": {Config: []byte(CloudInit)},
+		"cloud-init-mime":  {Config: []byte(mimeCloudInit)},
+		"raw":              {Config: []byte(Marker), Options: api.Options{Format: api.FormatRaw}},
+	}
+	for name, req := range r.release.Creates {
+		r.release.Pointers[name] = r.create(name, req)
+	}
+}
+
+// addOverdueMachines leaves a machine that has expired, and a raw one that has been delivered.
+func (r *recorder) addOverdueMachines() {
+	second := api.Duration(time.Second)
+	pointer := r.create("expired", api.CreateMachineRequest{Config: []byte(Ignition), TTL: second})
+	r.release.Dead["a machine that is expired"] = pointer
+
+	pointer = r.createIgnition("delivered", api.Options{Format: api.FormatRaw, Window: second})
+	Check(r.T, Machine(r.World, pointer).Fetch(r.T.Context()))
+	r.Advance(time.Minute)
+}
+
+func (r *recorder) addRevokedAndDeletedMachines() {
+	t := r.T
+	r.release.Dead["a machine that is revoked"] = r.createIgnition("revoked", api.Options{})
+	Must(r.Admin.RevokeMachine(t.Context(), "revoked"))(t)
+	r.release.Dead["a machine that is deleted"] = r.createIgnition("deleted", api.Options{})
+	Must(r.Admin.DeleteMachine(t.Context(), "deleted", api.DeleteMachineRequest{}))(t)
+}
+
+func (r *recorder) addUnapprovedMachine() {
+	pointer := r.createIgnition("unapproved", api.Options{Approve: true})
+	r.Boot(Machine(r.World, pointer))
+}
+
+// addClusterMachines leaves a cluster with a booting, a registered and a terminated machine.
+func (r *recorder) addClusterMachines() {
+	t := r.T
+	Must(r.Admin.SetCluster(t.Context(), "prod", api.SetClusterRequest{CAFingerprint: new("sha256:ab")}))(t)
+	r.addBootingMachine("booting")
+
+	r.addRegisteredMachine("registered", registeredInstance)
+	bind := api.AttestationKeyRequest{Secret: r.release.Checkins["registered"].Secret, Public: sampleAttestationKey(t)}
+	Must(r.Admin.BindAttestationKey(t.Context(), bind))(t)
+
+	r.addRegisteredMachine("terminated", terminatedInstance)
+	Must(r.Service().Latches.InstanceTerminated(t.Context(), terminatedInstance))(t)
+}
+
+// addBootingMachine leaves a machine that has fetched its bundle, and records the check-in that it would send.
+func (r *recorder) addBootingMachine(name string) (pointer string) {
+	pointer = r.createIgnition(name, api.Options{Cluster: "prod", RequireRole: role, SecretFiles: tokenFile})
+	m := Machine(r.World, pointer)
+	Check(r.T, m.Fetch(r.T.Context()))
+	status := &api.Status{Hostname: name, Addresses: []string{"192.0.2.1"}}
+	r.release.Checkins[name] = api.CheckinRequest{Secret: m.Secret(), Key: m.Key, Status: status}
+	return pointer
+}
+
+func (r *recorder) addRegisteredMachine(name, instance string) {
+	pointer := r.addBootingMachine(name)
+	node := r.ClientAs(service.Caller{Identity: nodeARN(instance)})
+	Must(node.CheckIn(r.T.Context(), r.release.Checkins[name]))(r.T)
+	r.release.Dead["a machine that is "+name+", so spent"] = pointer
+}
+
+// addFleet leaves a fleet with an old revision, a pointer in its grace period, and unused tickets.
+func (r *recorder) addFleet(name, config string) {
+	pointers := r.release.Pointers
+	r.release.Dead[name+" before it was rotated"] = r.apply(name, api.ApplyFleetRequest{Config: []byte(config)})
+	pointers[name+" in grace"] = r.rotate(name, 0)
+	pointers[name] = r.rotate(name, time.Hour)
+	r.Boot(Machine(r.World, pointers[name]))
+
+	template := strings.Replace(config, Marker, Marker+"@@machine.id@@", 1)
+	r.apply(name, api.ApplyFleetRequest{Config: []byte(template), FleetOptions: api.FleetOptions{Template: true}})
+	for _, hwid := range []string{"", "hwid"} {
+		m := Machine(r.World, pointers[name])
+		m.HWID = hwid
+		Must(m.Hop(r.T.Context()))(r.T)
+		pointers[name+" ticket "+hwid] = Must(m.Ticket.Render())(r.T)
+	}
+}
+
+func (r *recorder) apply(name string, req api.ApplyFleetRequest) (pointer string) {
+	applied := Must(r.operator.ApplyFleet(r.T.Context(), name, req))(r.T)
+	r.release.Applies[name] = req
+	return applied.Pointer
+}
+
+// rotate returns the fleet's new pointer. The grace period is for the one before.
+func (r *recorder) rotate(name string, grace time.Duration) (pointer string) {
+	req := api.RotateFleetRequest{Grace: new(api.Duration(grace))}
+	return Must(r.operator.RotateFleet(r.T.Context(), name, req))(r.T).Pointer
+}
+
+func ignitionOfVersion(version string) []byte {
+	return []byte(strings.Replace(Ignition, "3.3.0", version, 1))
+}
+
+func sampleCertificate() string {
 	server := httptest.NewTLSServer(nil)
 	defer server.Close()
 	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
-}
-
-// pointers leaves a pending machine for each form of pointer and bundle.
-func (r *recorder) pointers() {
-	files := []api.SecretFile{{Path: "/etc/token", Secret: "token"}}
-	r.Creates = map[string]api.CreateMachineRequest{
-		"ignition-3.3": {Config: spec("3.3.0"), Options: api.Options{Cluster: "prod", SecretFiles: files, Scrub: []string{"filesystem"}}},
-		"ignition-3.0": {Config: spec("3.0.0"), TTL: api.Duration(machine.MaxTTL)},
-		"spec-2.0":     {Config: []byte(`{"ignition":{"version":"2.0.0"}}`)},
-		"spec-2.3":     {Config: []byte(`{"ignition":{"version":"2.3.0"}}`)},
-		"proxied": {Config: spec("3.3.0"), Options: api.Options{
-			Proxy: "http://proxy.example:3128", NoProxy: []string{".internal"}, CA: certificate(), TPM: true, Approve: true,
-		}},
-		"cloud-init-plain": {Config: []byte(CloudInit)},
-		"cloud-init-mime": {Config: []byte("Content-Type: multipart/mixed; boundary=b\nMIME-Version: 1.0\n\n--b\nContent-Type: text/cloud-config\n\n" +
-			CloudInit + "\n--b--\n")},
-		"raw": {Config: []byte(Marker), Options: api.Options{Format: api.FormatRaw}},
-	}
-	for name, req := range r.Creates {
-		r.Pointers[name] = r.create(name, req)
-	}
-}
-
-// lives leaves a machine in every other state.
-func (r *recorder) lives() {
-	ctx, t := r.T.Context(), r.T
-	config := []byte(Ignition)
-	r.Dead["a machine that is expired"] = r.create("expired", api.CreateMachineRequest{Config: config, TTL: api.Duration(time.Second)})
-	Check(t, Machine(r.World, r.create("delivered", api.CreateMachineRequest{Config: config, Options: api.Options{Format: api.FormatRaw, Window: api.Duration(time.Second)}})).Fetch(ctx))
-	r.Advance(time.Minute)
-	r.Dead["a machine that is revoked"] = r.create("revoked", api.CreateMachineRequest{Config: config})
-	Must(r.Admin.RevokeMachine(ctx, "revoked"))(t)
-	r.Dead["a machine that is deleted"] = r.create("deleted", api.CreateMachineRequest{Config: config})
-	Must(r.Admin.DeleteMachine(ctx, "deleted", api.DeleteMachineRequest{}))(t)
-	r.Boot(Machine(r.World, r.create("unapproved", api.CreateMachineRequest{Config: config, Options: api.Options{Approve: true}})))
-	Must(r.Admin.SetCluster(ctx, "prod", api.SetClusterRequest{CAFingerprint: new("sha256:ab")}))(t)
-
-	for name, caller := range map[string]string{"booting": "", "registered": node, "terminated": node[:len(node)-1] + "1"} {
-		pointer := r.create(name, api.CreateMachineRequest{Config: config, Options: api.Options{
-			Cluster: "prod", RequireRole: role, SecretFiles: []api.SecretFile{{Path: "/etc/token", Secret: "token"}},
-		}})
-		m := Machine(r.World, pointer)
-		Check(t, m.Fetch(ctx))
-		checkin := api.CheckinRequest{Secret: m.Secret(), Key: m.Key, Status: &api.Status{Hostname: name, Addresses: []string{"192.0.2.1"}}}
-		if r.Checkins[name] = checkin; caller != "" {
-			Must(r.ClientAs(service.Caller{Identity: caller}).CheckIn(ctx, checkin))(t)
-			r.Dead["a machine that is "+name+", so spent"] = pointer
-		}
-	}
-	bind := api.AttestationKeyRequest{Secret: r.Checkins["registered"].Secret, Public: sampleAttestationKey(t)}
-	Must(r.Admin.BindAttestationKey(ctx, bind))(t)
-	Must(r.Service().Latches.InstanceTerminated(ctx, instance[:len(instance)-1]+"1"))(t)
-}
-
-// fleets leaves one of each format, with an old revision, a pointer in its grace, and open tickets.
-func (r *recorder) fleets() {
-	ctx, t := r.T.Context(), r.T
-	apply := func(name string, req api.ApplyFleetRequest) string {
-		applied, err := r.operator.ApplyFleet(ctx, name, req)
-		Check(t, err)
-		r.Applies[name] = req
-		return applied.Pointer
-	}
-	rotate := func(name string, grace time.Duration) string {
-		return Must(r.operator.RotateFleet(ctx, name, api.RotateFleetRequest{Grace: new(api.Duration(grace))}))(t).Pointer
-	}
-	for name, config := range map[string]string{"ignition-fleet": Ignition, "cloud-init-fleet": CloudInit} {
-		r.Dead[name+" before it was rotated"] = apply(name, api.ApplyFleetRequest{Config: []byte(config)})
-		r.Pointers[name+" in grace"] = rotate(name, 0)
-		r.Pointers[name] = rotate(name, time.Hour)
-		r.Boot(Machine(r.World, r.Pointers[name]))
-		apply(name, api.ApplyFleetRequest{Config: []byte(strings.Replace(config, Marker, Marker+"@@machine.id@@", 1)), FleetOptions: api.FleetOptions{Template: true}})
-		for _, hwid := range []string{"", "hwid"} {
-			m := Machine(r.World, r.Pointers[name])
-			m.HWID = hwid
-			Must(m.Hop(ctx))(t)
-			r.Pointers[name+" ticket "+hwid] = Must(m.Ticket.Render())(t)
-		}
-	}
-}
-
-// sampleAttestationKey is the key in the sample event.
-func sampleAttestationKey(t *testing.T) []byte {
-	var event struct{ Body string }
-	var body struct{ Public []byte }
-	Check(t, json.Unmarshal(Must(os.ReadFile(Path("events/attestation-key.json")))(t), &event))
-	Check(t, json.Unmarshal([]byte(event.Body), &body))
-	return body.Public
 }

@@ -1,0 +1,62 @@
+package compat
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"kindling/internal/store"
+	. "kindling/internal/testkit"
+	"kindling/internal/testkit/awstest"
+)
+
+// The recordings and the golden files hold these values, so they cannot change.
+const (
+	role               = "arn:aws:iam::123456789012:role/node"
+	registeredInstance = "i-0123456789abcdef0"
+	terminatedInstance = "i-0123456789abcdef1"
+
+	mimeCloudInit = "Content-Type: multipart/mixed; boundary=b\nMIME-Version: 1.0\n\n" +
+		"--b\nContent-Type: text/cloud-config\n\n" + CloudInit + "\n--b--\n"
+)
+
+// unusedInstance is in no recording.
+const unusedInstance = "i-0123456789abcdef2"
+
+// nodeARN returns the identity of an instance that has the role.
+func nodeARN(instance string) string {
+	return "arn:aws:sts::123456789012:assumed-role/node/" + instance
+}
+
+// openEmptyWorld starts a service with a fixed clock, a fixed signing key, and one secret, "token".
+func openEmptyWorld(t *testing.T) *World {
+	dir := t.TempDir()
+	Check(t, os.WriteFile(filepath.Join(dir, "keyring.json"), []byte(awstest.Ring), 0o600))
+	w := Open(t, dir, time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC))
+	Check(t, os.WriteFile(filepath.Join(dir, "secrets", "token"), []byte(Marker), 0o600))
+	return w
+}
+
+// storedItems returns all items. It fails if a kind has none, because that kind would go untested.
+func storedItems(w *World) []store.Item {
+	var all []store.Item
+	for _, kind := range []store.Kind{"machine", "fleet", "counter", "latch", "cluster", "heartbeat"} {
+		page, _, err := w.Folder.Records.List(w.T.Context(), kind, store.Query{Limit: 1000})
+		if err != nil || len(page) == 0 {
+			w.T.Fatalf("no %s items: %v", kind, err)
+		}
+		all = append(all, page...)
+	}
+	return all
+}
+
+// sampleAttestationKey returns the key in the sample event.
+func sampleAttestationKey(t *testing.T) []byte {
+	var event struct{ Body string }
+	var body struct{ Public []byte }
+	Check(t, json.Unmarshal(Must(os.ReadFile(Path("events/attestation-key.json")))(t), &event))
+	Check(t, json.Unmarshal([]byte(event.Body), &body))
+	return body.Public
+}

@@ -1,12 +1,15 @@
-// Package docs holds the manual up against the product. The end-to-end tests run its commands.
+// Package docs checks the manual against the product: what it names exists, what is public is explained,
+// and its links lead somewhere. The tests in test/e2e run its commands.
 package docs
 
 import (
 	"bytes"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,67 +17,26 @@ import (
 	. "kindling/internal/testkit"
 )
 
-func read(t *testing.T, name string) string { return string(Must(os.ReadFile(Path(name)))(t)) }
-
-// files reads the repository's files whose names match.
-func files(t *testing.T, pattern string) map[string]string {
-	found, wanted := map[string]string{}, regexp.MustCompile(pattern)
-	Check(t, fs.WalkDir(os.DirFS(Path(".")), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && (len(name) > 1 && name[0] == '.' || name == "dist" || entry.Name() == "testdata") {
-			return fs.SkipDir
-		}
-		if err == nil && wanted.MatchString(name) {
-			found[name] = read(t, name)
-		}
-		return err
-	}))
-	return found
-}
-
-func matches(pattern, text string) (all []string) {
-	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
-		all = append(all, match[1])
-	}
-	return all
-}
-
-func help(t *testing.T, words ...string) string {
-	var out bytes.Buffer
-	cli.Run(t.Context(), append(words, "--help"), cli.Env{Stdout: &out, Stderr: &out})
-	return out.String()
-}
-
-// commands maps every command, such as "machine create", to its help.
-func commands(t *testing.T, words ...string) map[string]string {
-	all := map[string]string{strings.Join(words, " "): help(t, words...)}
-	_, list, _ := strings.Cut(all[strings.Join(words, " ")], "Available Commands:")
-	list, _, _ = strings.Cut(list, "\n\n")
-	for _, word := range matches(`\n  (\S+)`, list) {
-		for name, text := range commands(t, append(words[:len(words):len(words)], word)...) {
-			all[name] = text
-		}
-	}
-	return all
-}
-
-// The product's own messages name commands as fixes, so they are read too.
+// The product's own messages name commands as fixes, so its source is read too.
 func TestEveryCommandAndFlagThatIsNamedExists(t *testing.T) {
-	all, checked := commands(t), 0
-	for name, text := range files(t, `\.md$|^(internal|api|client)/.*\.go$|^template\.yaml$`) {
+	help := helpByCommand(t)
+	checked := 0
+	for name, text := range readFiles(t, `\.md$|^(internal|api|client)/.*\.go$|^template\.yaml$`) {
 		if strings.HasSuffix(name, "_test.go") {
 			continue
 		}
-		for _, line := range matches("(?m)(?:^|`|[|] )kindling ([a-z][^`|>\n]*)", strings.ReplaceAll(text, "\\\n", "")) {
+		for _, line := range commandLines(text) {
+			checked++
 			words := strings.Fields(line)
 			command := words[0]
-			if len(words) > 1 && strings.Contains(all[command], "Available Commands:") {
+			if len(words) > 1 && strings.Contains(help[command], subcommandsHeading) {
 				command += " " + words[1]
 			}
-			if checked++; all[command] == "" {
+			if help[command] == "" {
 				t.Errorf("%s: there is no command %q", name, command)
 			}
-			for _, flag := range matches(`\s(--[a-z-]+)`, line) {
-				if !strings.Contains(all[command], flag+" ") {
+			for _, flag := range captures(`\s(--[a-z-]+)`, line) {
+				if !strings.Contains(help[command], flag+" ") {
 					t.Errorf("%s: %s has no flag %s", name, command, flag)
 				}
 			}
@@ -85,60 +47,144 @@ func TestEveryCommandAndFlagThatIsNamedExists(t *testing.T) {
 	}
 }
 
+// commandLines returns what follows "kindling " at the start of a line, in backquotes, or after a pipe.
+func commandLines(text string) []string {
+	joined := strings.ReplaceAll(text, "\\\n", "")
+	return captures("(?m)(?:^|`|[|] )kindling ([a-z][^`|>\n]*)", joined)
+}
+
 func TestEveryPublicNameIsDocumented(t *testing.T) {
-	var manual string
-	for _, text := range files(t, `^docs/.*\.md$|^README\.md$`) {
-		manual += text
-	}
-	_, parameters, _ := strings.Cut(read(t, "template.yaml"), "\nParameters:")
-	parameters, resources, _ := strings.Cut(parameters, "\nRules:")
+	_, rest, _ := strings.Cut(readFile(t, "template.yaml"), "\nParameters:")
+	parameters, resources, _ := strings.Cut(rest, "\nRules:")
 	_, outputs, _ := strings.Cut(resources, "\nOutputs:")
-	for page, names := range map[string][]string{
-		"docs/api.md":       matches(`Reason += "(.*)"`, read(t, "api/problem.go")),
-		"docs/operating.md": matches(`(?:Metric|State) += "(.*)"`, read(t, "internal/telemetry/metrics.go")+read(t, "internal/machine/machine.go")),
-		"docs/deploying.md": matches(`(?m)^  (\w+):`, parameters+outputs),
-		"docs/runbook.md":   matches(`(?m)^  (\w+Alarm):`, resources),
+
+	// Each list has one source, so that the test notices when the names move to another file.
+	for _, list := range []struct{ what, pattern, source, page string }{
+		{"reasons", `Reason += "(.*)"`, readFile(t, "api/problem.go"), "docs/api.md"},
+		{"metrics", `Metric += "(.*)"`, readFile(t, "internal/telemetry/metrics.go"), "docs/operating.md"},
+		{"states", `State += "(.*)"`, readFile(t, "internal/machine/machine.go"), "docs/operating.md"},
+		{"parameters", `(?m)^  (\w+):`, parameters, "docs/deploying.md"},
+		{"outputs", `(?m)^  (\w+):`, outputs, "docs/deploying.md"},
+		{"alarms", `(?m)^  (\w+Alarm):`, resources, "docs/runbook.md"},
 	} {
+		names := captures(list.pattern, list.source)
 		if len(names) == 0 {
-			t.Errorf("no names were found for %s", page)
+			t.Errorf("no %s were found for %s", list.what, list.page)
 		}
+		page := readFile(t, list.page)
 		for _, name := range names {
-			if !strings.Contains(read(t, page), "`"+name+"`") {
-				t.Errorf("%s does not explain %s", page, name)
+			if !strings.Contains(page, "`"+name+"`") {
+				t.Errorf("%s does not explain %s", list.page, name)
 			}
 		}
 	}
-	for command := range commands(t) {
-		if !strings.Contains(manual, command) && !strings.HasPrefix(command, "completion") && command != "help" {
+}
+
+func TestEveryCommandIsDocumented(t *testing.T) {
+	manual := readManual(t)
+	for command := range helpByCommand(t) {
+		builtIn := command == "help" || strings.HasPrefix(command, "completion")
+		if !builtIn && !strings.Contains(manual, command) {
 			t.Errorf("the manual does not name the command %q", command)
 		}
 	}
-	for _, target := range matches("(?m)(?:^|`)make ([a-z0-9-]+)(?:`| +#|$)", manual) {
-		if !strings.Contains(read(t, "Makefile"), "\n"+target+":") {
+}
+
+func TestEveryMakeTargetThatIsNamedExists(t *testing.T) {
+	makefile := readFile(t, "Makefile")
+	for _, target := range captures("(?m)(?:^|`)make ([a-z0-9-]+)(?:`| +#|$)", readManual(t)) {
+		if !strings.Contains(makefile, "\n"+target+":") {
 			t.Errorf("there is no make target %s", target)
 		}
 	}
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
-	punctuation := regexp.MustCompile(`[^a-z0-9 -]`)
-	for name, text := range files(t, `\.md$`) {
-		for _, link := range matches(`\]\(([^):]+)\)`, text) {
-			path, anchor, _ := strings.Cut(link, "#")
-			target := filepath.Join(filepath.Dir(name), path)
-			if path == "" {
-				target = name
-			}
-			_, err := os.Stat(Path(target))
-			found := err == nil && anchor == ""
-			if err == nil && !found {
-				for _, heading := range matches(`(?m)^#+ (.*)`, read(t, target)) {
-					found = found || strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading), ""), " ", "-") == anchor
-				}
-			}
-			if !found {
-				t.Errorf("%s: %s leads nowhere", name, link)
+	for page, text := range readFiles(t, `\.md$`) {
+		// A link with a colon leads out of the repository, and is not checked.
+		for _, link := range captures(`\]\(([^):]+)\)`, text) {
+			if !linkResolves(t, page, link) {
+				t.Errorf("%s: %s leads nowhere", page, link)
 			}
 		}
 	}
+}
+
+func linkResolves(t *testing.T, page, link string) bool {
+	path, anchor, _ := strings.Cut(link, "#")
+	target := page
+	if path != "" {
+		target = filepath.Join(filepath.Dir(page), path)
+	}
+	if _, err := os.Stat(Path(target)); err != nil {
+		return false
+	}
+	return anchor == "" || slices.Contains(anchorsOf(readFile(t, target)), anchor)
+}
+
+var punctuation = regexp.MustCompile(`[^a-z0-9 -]`)
+
+// anchorsOf returns the anchor of each heading in a page.
+func anchorsOf(text string) []string {
+	var anchors []string
+	for _, heading := range captures(`(?m)^#+ (.*)`, text) {
+		words := punctuation.ReplaceAllString(strings.ToLower(heading), "")
+		anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
+	}
+	return anchors
+}
+
+const subcommandsHeading = "Available Commands:"
+
+// helpByCommand maps the command that the words name and all those below it, such as "machine create",
+// to their help.
+func helpByCommand(t *testing.T, words ...string) map[string]string {
+	var out bytes.Buffer
+	cli.Run(t.Context(), slices.Concat(words, []string{"--help"}), cli.Env{Stdout: &out, Stderr: &out})
+	help := map[string]string{strings.Join(words, " "): out.String()}
+
+	_, rest, _ := strings.Cut(out.String(), subcommandsHeading)
+	list, _, _ := strings.Cut(rest, "\n\n")
+	for _, subcommand := range captures(`\n  (\S+)`, list) {
+		maps.Copy(help, helpByCommand(t, slices.Concat(words, []string{subcommand})...))
+	}
+	return help
+}
+
+// readFile takes a path from the repository's root.
+func readFile(t *testing.T, name string) string { return string(Must(os.ReadFile(Path(name)))(t)) }
+
+// readFiles returns the text of the repository's files whose paths match, by path.
+func readFiles(t *testing.T, pattern string) map[string]string {
+	wanted := regexp.MustCompile(pattern)
+	found := map[string]string{}
+	Check(t, fs.WalkDir(os.DirFS(Path(".")), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		hidden := name != "." && strings.HasPrefix(name, ".")
+		if entry.IsDir() && (hidden || name == "dist" || entry.Name() == "testdata") {
+			return fs.SkipDir
+		}
+		if wanted.MatchString(name) {
+			found[name] = readFile(t, name)
+		}
+		return nil
+	}))
+	return found
+}
+
+// readManual returns the README and all pages as one text.
+func readManual(t *testing.T) string {
+	pages := readFiles(t, `^docs/.*\.md$|^README\.md$`)
+	return strings.Join(slices.Collect(maps.Values(pages)), "\n")
+}
+
+// captures returns the first group of each match.
+func captures(pattern, text string) []string {
+	var all []string
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		all = append(all, match[1])
+	}
+	return all
 }

@@ -156,7 +156,7 @@ func (w goldenWorld) addRegisteredMachine() {
 	checkin := api.CheckinRequest{Secret: m.Secret(), Key: m.Key, Status: &api.Status{Hostname: "early"}}
 	Must(w.ClientAs(service.Caller{Identity: nodeARN(registeredInstance)}).CheckIn(t.Context(), checkin))(t)
 	status := `{"hostname": "host", "addresses": ["192.0.2.1"], "os": "Linux",
-		"sshHostKey": "`+hostKey+`", "failed": "a unit", "scrubbed": {"filesystem": "done"}}`
+		"sshHostKey": "` + hostKey + `", "failed": "a unit", "scrubbed": {"filesystem": "done"}}`
 	w.mustSend("PUT", "/v1/status", "registered/"+m.Key, status)
 }
 

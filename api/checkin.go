@@ -13,18 +13,18 @@ type CheckinRequest struct {
 
 // CheckinResponse is the answer to a CheckinRequest.
 type CheckinResponse struct {
-	Name           string    `json:"name"`
-	ID             string    `json:"id"`
-	State          State     `json:"state"`
-	KeyFingerprint string    `json:"keyFingerprint,omitempty"`
-	Purged         bool      `json:"purged"`
-	FileState      FileState `json:"fileState,omitempty"`
-	FileReason     string    `json:"fileReason,omitempty"` // why the secret files were withheld
-	Files          []File    `json:"files,omitempty"`
+	Name           string         `json:"name"`
+	ID             string         `json:"id"`
+	State          State          `json:"state"`
+	KeyFingerprint string         `json:"keyFingerprint,omitempty"`
+	Purged         bool           `json:"purged"`
+	FileState      FileState      `json:"fileState,omitempty"`
+	FileReason     string         `json:"fileReason,omitempty"` // why the secret files were withheld
+	Files          []ReleasedFile `json:"files,omitempty"`
 }
 
-// File is a secret file with its value, on its way to the machine.
-type File struct {
+// ReleasedFile is a secret file with its value, on its way to the machine.
+type ReleasedFile struct {
 	Path     string `json:"path"`
 	Contents []byte `json:"contents"`
 }

@@ -2,8 +2,8 @@ package api
 
 import "time"
 
-// Key is a key that signs tokens, without its secret.
-type Key struct {
+// SigningKey is a key that signs tokens, without its secret.
+type SigningKey struct {
 	ID        string     `json:"id"`
 	CreatedAt *time.Time `json:"createdAt"` // nil for the key that the stack generated
 	Current   bool       `json:"current"`   // whether it signs new pointers
@@ -11,5 +11,5 @@ type Key struct {
 
 // KeyRing lists the signing keys, oldest first.
 type KeyRing struct {
-	Keys []Key `json:"keys"`
+	Keys []SigningKey `json:"keys"`
 }

@@ -51,12 +51,12 @@ type Machine struct {
 	Timeline []Event         `json:"timeline"`
 	Reported *ReportedStatus `json:"reported"`
 
-	Cluster        string            `json:"cluster,omitempty"`
-	RequireRole    string            `json:"requireRole,omitempty"`
-	InstanceID     string            `json:"instanceId,omitempty"` // set only if the check-in proved it
-	SecretFiles    *SecretFiles      `json:"secretFiles,omitempty"`
-	AttestationKey *AttestationKey   `json:"attestationKey,omitempty"`
-	Scrub          map[string]string `json:"scrub,omitempty"` // the outcome for each place
+	Cluster        string              `json:"cluster,omitempty"`
+	RequireRole    string              `json:"requireRole,omitempty"`
+	InstanceID     string              `json:"instanceId,omitempty"` // set only if the check-in proved it
+	SecretFiles    *SecretFileDelivery `json:"secretFiles,omitempty"`
+	AttestationKey *AttestationKey     `json:"attestationKey,omitempty"`
+	Scrub          map[string]string   `json:"scrub,omitempty"` // the outcome for each place
 }
 
 // PointerWorks reports whether the machine's pointer still yields its bundle.
@@ -73,8 +73,8 @@ const (
 	FilesWithheld  FileState = "withheld"  // never to be given
 )
 
-// SecretFiles is a machine's secret files, and what became of them.
-type SecretFiles struct {
+// SecretFileDelivery is a machine's secret files, and what became of them.
+type SecretFileDelivery struct {
 	List   []SecretFile `json:"list"`
 	State  FileState    `json:"state"`
 	Until  time.Time    `json:"until,omitzero"`   // when a release that is not confirmed ends
@@ -146,12 +146,12 @@ type Receipt struct {
 	ObjectAbsent bool      `json:"objectAbsent"` // whether no version of it was stored at CheckedAt
 	CheckedAt    time.Time `json:"checkedAt"`
 	// FleetObject is the key of the fleet's revision that the bundle came from, while that is stored.
-	FleetObject string `json:"fleetObject,omitempty"`
-	Copies      []Copy `json:"copies"`
+	FleetObject string       `json:"fleetObject,omitempty"`
+	Copies      []ConfigCopy `json:"copies"`
 }
 
-// Copy is a place on the machine that still holds some of the config, as far as the service knows.
-type Copy struct {
+// ConfigCopy is a place on the machine that still holds some of the config, as far as the service knows.
+type ConfigCopy struct {
 	Where string `json:"where"`
 	What  string `json:"what"`
 }

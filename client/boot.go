@@ -54,19 +54,9 @@ func (c *Client) Download(ctx context.Context, location string) ([]byte, error) 
 }
 
 // CheckIn spends the pointer and binds the machine key. The service then purges the bundle. Calling it
-// again with the same key is safe.
+// again with the same key is safe. It proves no identity, so it is refused under Options.RequireRole.
 func (c *Client) CheckIn(ctx context.Context, req api.CheckinRequest) (api.CheckinResponse, error) {
 	return callJSON[api.CheckinResponse](ctx, c, c.machineCall("POST", "checkin", "").withBody(req))
-}
-
-// CheckInSigned is CheckIn for a machine with Options.RequireRole. The signer must have the credentials
-// of the instance's own role.
-func (c *Client) CheckInSigned(
-	ctx context.Context, req api.CheckinRequest, instance Signer,
-) (api.CheckinResponse, error) {
-	call := c.machineCall("POST", "checkin/aws", "").withBody(req)
-	call.signer = instance
-	return callJSON[api.CheckinResponse](ctx, c, call)
 }
 
 // BindAttestationKey binds the public half of a TPM's key to the machine. The first key wins.
@@ -74,16 +64,24 @@ func (c *Client) BindAttestationKey(ctx context.Context, req api.AttestationKeyR
 	return callJSON[api.AttestationKey](ctx, c, c.machineCall("PUT", "attestation-key", "").withBody(req))
 }
 
-// ReportStatus replaces the status of the machine that has the name and checked in with the key.
-func (c *Client) ReportStatus(
-	ctx context.Context, name, key string, req api.StatusRequest,
-) (api.ReportedStatus, error) {
-	return callJSON[api.ReportedStatus](ctx, c, c.machineCall("PUT", "status", name+"/"+key).withBody(req))
+// MachineCredential is how a machine that has checked in shows who it is.
+type MachineCredential struct {
+	Name string
+	Key  string // the machine key that it checked in with
 }
 
-// OwnDirectory returns the whole directory of the machine that has the name and checked in with the key.
-func (c *Client) OwnDirectory(ctx context.Context, name, key string) (api.Directory, error) {
-	return c.wholeDirectory(ctx, c.machineCall("GET", "directory", name+"/"+key))
+func (m MachineCredential) bearer() string { return m.Name + "/" + m.Key }
+
+// ReportStatus replaces a machine's own status.
+func (c *Client) ReportStatus(
+	ctx context.Context, machine MachineCredential, req api.StatusRequest,
+) (api.ReportedStatus, error) {
+	return callJSON[api.ReportedStatus](ctx, c, c.machineCall("PUT", "status", machine.bearer()).withBody(req))
+}
+
+// OwnDirectory returns the whole directory of a machine's own cluster.
+func (c *Client) OwnDirectory(ctx context.Context, machine MachineCredential) (api.Directory, error) {
+	return c.wholeDirectory(ctx, c.machineCall("GET", "directory", machine.bearer()))
 }
 
 // machineCall makes a call of the path below /v1/, with a machine's credential or with none.

@@ -174,7 +174,8 @@ func TestARawMachineBootsWithTheClientAlone(t *testing.T) {
 	if answer := Must(c.CheckIn(ctx, api.CheckinRequest{Secret: token, Key: key}))(t); !answer.Purged {
 		t.Errorf("the check-in got %+v", answer)
 	}
-	Must(c.ReportStatus(ctx, "a", key, api.StatusRequest{Status: api.Status{OS: "Talos"}}))(t)
+	credential := client.MachineCredential{Name: "a", Key: key}
+	Must(c.ReportStatus(ctx, credential, api.StatusRequest{Status: api.Status{OS: "Talos"}}))(t)
 	if got := w.Show("a").Reported.OS; got != "Talos" {
 		t.Errorf("the OS is %q", got)
 	}

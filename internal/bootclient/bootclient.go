@@ -149,12 +149,17 @@ func (m *Machine) CheckIn(ctx context.Context) (api.CheckinResponse, error) {
 	return service.CheckIn(ctx, api.CheckinRequest{Secret: m.Secret(), Key: m.Key})
 }
 
+// Credential is for the calls after the check-in, whose answer has the name.
+func (m *Machine) Credential(name string) client.MachineCredential {
+	return client.MachineCredential{Name: name, Key: m.Key}
+}
+
 // ConfirmFiles ends the release of the secret files that came with the check-in.
 func (m *Machine) ConfirmFiles(ctx context.Context, name string) error {
 	service, err := m.Client()
 	if err != nil {
 		return err
 	}
-	_, err = service.ReportStatus(ctx, name, m.Key, api.StatusRequest{FilesWritten: true})
+	_, err = service.ReportStatus(ctx, m.Credential(name), api.StatusRequest{FilesWritten: true})
 	return err
 }

@@ -114,7 +114,7 @@ func (a *app) readServiceCA() (string, error) {
 	if path == "" {
 		return "", nil
 	}
-	ca, err := a.readText(path, maxTLSFile)
+	ca, err := a.readPEM(path, maxTLSFile)
 	if err != nil {
 		return "", fmt.Errorf("KINDLING_CA_FILE: %w", err)
 	}

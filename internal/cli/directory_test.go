@@ -25,7 +25,7 @@ func TestDirectoryAndReportedStatus(t *testing.T) {
 	} {
 		m := w.Machine(s.pipe(Ignition).run(0, "machine create --config - --cluster prod", name).stdout)
 		w.Boot(m)
-		Must(w.Admin.ReportStatus(t.Context(), name, m.Key, api.StatusRequest{Status: status}))(t)
+		Must(w.Admin.ReportStatus(t.Context(), m.Credential(name), api.StatusRequest{Status: status}))(t)
 	}
 	for format, want := range map[string]string{"hosts": "10.0.0.1 a\nfd00::1 a\n", "known_hosts": "a " + key + "\n"} {
 		if got := s.run(0, "directory prod --format", format).stdout; got != want {

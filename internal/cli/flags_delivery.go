@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 
 	"kindling/api"
 	"kindling/internal/machine"
+	"kindling/internal/validate"
 )
 
 // deliveryFlags say which config a machine gets, and how. `kindling machine create` and
@@ -103,6 +105,9 @@ func parseSecretFiles(pairs []string) ([]api.SecretFile, error) {
 // private key given by mistake never leaves this computer.
 func (a *app) readMachineCA(path string) (string, error) {
 	ca, err := a.readPEM(path, 2*machine.MaxCA)
+	if errors.Is(err, validate.ErrNotUTF8) {
+		return "", usageErrorf("--ca-file: %w", err) // as for any other file that is not PEM
+	}
 	if err != nil {
 		return "", fmt.Errorf("--ca-file: %w", err)
 	}

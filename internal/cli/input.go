@@ -60,7 +60,7 @@ func (a *app) readText(path string, limit int) ([]byte, error) {
 func (a *app) readPEM(path string, limit int) ([]byte, error) {
 	text, err := a.readText(path, limit)
 	if errors.Is(err, validate.ErrNotUTF8) {
-		return nil, usageErrorf("%w, or if it is in DER, convert it to PEM as with `openssl x509 -inform der`", err)
+		return nil, fmt.Errorf("%w, or if it is in DER, convert it to PEM as with `openssl x509 -inform der`", err)
 	}
 	return text, err
 }

@@ -59,11 +59,11 @@ func (a *app) retireKey(ctx context.Context, admin *client.Client, args []string
 
 func isTooSoon(err error) bool { return api.ReasonOf(err) == api.ReasonTooSoon }
 
-func (a *app) printKeys(keys []api.Key) error {
+func (a *app) printKeys(keys []api.SigningKey) error {
 	return a.printResult(keys, func() { a.printKeyTable(keys) })
 }
 
-func (a *app) printKeyTable(keys []api.Key) {
+func (a *app) printKeyTable(keys []api.SigningKey) {
 	rows := [][]string{{"ID", "CREATED", "USE"}}
 	for _, key := range keys {
 		use := "verifies"

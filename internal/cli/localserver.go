@@ -71,8 +71,8 @@ func (a *app) newLocalServer(listener net.Listener, o serveOptions, log io.Write
 }
 
 func (a *app) readKeyPair(certPath, keyPath string) (tls.Certificate, error) {
-	cert, certErr := a.readText(certPath, maxTLSFile)
-	key, keyErr := a.readText(keyPath, maxTLSFile)
+	cert, certErr := a.readPEM(certPath, maxTLSFile)
+	key, keyErr := a.readPEM(keyPath, maxTLSFile)
 	if err := errors.Join(certErr, keyErr); err != nil {
 		return tls.Certificate{}, err
 	}

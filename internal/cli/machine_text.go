@@ -115,7 +115,7 @@ func formatScrubResults(m api.Machine) string {
 	return strings.Join(results, ", ")
 }
 
-func (a *app) printSecretFiles(files api.SecretFiles) {
+func (a *app) printSecretFiles(files api.SecretFileDelivery) {
 	var rows [][]string
 	for _, f := range files.List {
 		rows = append(rows, []string{f.Path, f.Secret})

@@ -104,7 +104,7 @@ func TestWhatAMachineReportedIsNotRewritten(t *testing.T) {
 	w := New(t)
 	m := w.Create("a", api.CreateMachineRequest{})
 	w.Boot(m)
-	Must(w.Admin.ReportStatus(t.Context(), "a", m.Key, api.StatusRequest{Status: api.Status{Failed: failure}}))(t)
+	Must(w.Admin.ReportStatus(t.Context(), m.Credential("a"), api.StatusRequest{Status: api.Status{Failed: failure}}))(t)
 	for _, line := range []string{"machine show a", "machine show a --json", "machine list", "machine list --json"} {
 		Contains(t, shellFor(w).run(0, line).stdout, failure)
 	}
@@ -134,8 +134,14 @@ func TestACertificateInDERIsRefusedWithHowToConvertIt(t *testing.T) {
 	certPEM, _ := loopbackKeyPair(t)
 	block, _ := pem.Decode([]byte(certPEM))
 	s := shellFor(New(t)).pipe(Ignition)
-	got := s.run(2, "machine create a --config - --ca-file", tempFile(t, string(block.Bytes)))
+	der := tempFile(t, string(block.Bytes))
+	got := s.run(2, "machine create a --config - --ca-file", der)
 	Contains(t, got.stderr, "--ca-file", "convert it to PEM", "`openssl x509 -inform der`")
+
+	got = s.run(1, "serve --listen 127.0.0.1:0 --data", t.TempDir(), "--tls-cert", der, "--tls-key", der)
+	Contains(t, got.stderr, "--tls-cert", "convert it to PEM")
+	s.env["KINDLING_CA_FILE"] = der
+	Contains(t, s.run(1, "machine list").stderr, "KINDLING_CA_FILE", "convert it to PEM")
 }
 
 func TestABlankFlagIsRefusedUnlessItHasAMeaning(t *testing.T) {

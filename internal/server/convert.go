@@ -87,7 +87,7 @@ func machineToAPI(m *machine.Machine) api.Machine {
 		out.AttestationKey = new(attestationKeyToAPI(*m.AttestationKey))
 	}
 	if m.Files.State != "" {
-		out.SecretFiles = &api.SecretFiles{
+		out.SecretFiles = &api.SecretFileDelivery{
 			List:   convertAll(m.Files.List, secretFileToAPI),
 			State:  api.FileState(m.Files.State),
 			Until:  m.Files.Until,
@@ -120,7 +120,7 @@ func reportedToAPI(r *machine.ReportedStatus) api.ReportedStatus {
 
 func checkedInToAPI(c service.CheckedIn) api.CheckinResponse {
 	m := c.Machine
-	fileToAPI := func(f service.File) api.File { return api.File{Path: f.Path, Contents: f.Contents} }
+	fileToAPI := func(f service.File) api.ReleasedFile { return api.ReleasedFile{Path: f.Path, Contents: f.Contents} }
 	return api.CheckinResponse{
 		Name:           m.Name,
 		ID:             m.ID,
@@ -134,7 +134,7 @@ func checkedInToAPI(c service.CheckedIn) api.CheckinResponse {
 }
 
 func receiptToAPI(r service.Receipt) api.Receipt {
-	copyToAPI := func(c provisioner.Copy) api.Copy { return api.Copy{Where: c.Where, What: c.What} }
+	copyToAPI := func(c provisioner.Copy) api.ConfigCopy { return api.ConfigCopy{Where: c.Where, What: c.What} }
 	return api.Receipt{
 		Machine:      machineToAPI(r.Machine),
 		Object:       r.Machine.BundleKey(),
@@ -209,8 +209,8 @@ func memberToAPI(m *machine.Machine) api.Member {
 }
 
 func keysToAPI(keys []service.KeyInfo) api.KeyRing {
-	keyToAPI := func(k service.KeyInfo) api.Key {
-		return api.Key{ID: k.ID, CreatedAt: nilIfZero(k.CreatedAt), Current: k.Current}
+	keyToAPI := func(k service.KeyInfo) api.SigningKey {
+		return api.SigningKey{ID: k.ID, CreatedAt: nilIfZero(k.CreatedAt), Current: k.Current}
 	}
 	return api.KeyRing{Keys: convertAll(keys, keyToAPI)}
 }

@@ -96,7 +96,7 @@ func (e *enroller) issueTicket(h *hop) (pointer string, err error) {
 	ticket := h.claims
 	ticket.Kind = token.Ticket
 	ticket.Machine = h.fleet.MachineName(seed)
-	ticket.HWID = hwid != ""
+	ticket.NamedByHWID = hwid != ""
 	ticket.IssuedAt = h.trigger.At.UnixMilli()
 	second := provisioner.Pointer{
 		Kind: h.fleet.CurrentRevision().Kind, Endpoint: h.generation.Endpoint, Token: h.key.Sign(ticket),
@@ -132,7 +132,7 @@ func (e *enroller) checkTicket(ctx context.Context, h *hop, slot *machineSlot) e
 	issuedAt := h.ticketIssuedAt()
 	// Rule 3: a deleted machine's name is used again only by a newer ticket, and only a hardware ID
 	// can give a newer ticket the same name.
-	isNewerThanDelete := h.claims.HWID && issuedAt.After(slot.DeletedAt)
+	isNewerThanDelete := h.claims.NamedByHWID && issuedAt.After(slot.DeletedAt)
 	//mutant:tombstone-refuses-ticket
 	if !slot.DeletedAt.IsZero() && !isNewerThanDelete {
 		return errMachineDeleted

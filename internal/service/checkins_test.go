@@ -29,7 +29,7 @@ func report(m *bootclient.Machine, name string, req api.StatusRequest) error {
 	if err != nil {
 		return err
 	}
-	return Err(service.ReportStatus(context.Background(), name, m.Key, req))
+	return Err(service.ReportStatus(context.Background(), m.Credential(name), req))
 }
 
 func TestEveryReportedFieldIsValidatedAndBounded(t *testing.T) {

@@ -32,7 +32,7 @@ func members(m *bootclient.Machine, name string) (names []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	directory, err := service.OwnDirectory(context.Background(), name, m.Key)
+	directory, err := service.OwnDirectory(context.Background(), m.Credential(name))
 	for _, member := range directory.Members {
 		names = append(names, member.Name)
 	}

@@ -40,10 +40,10 @@ type Claims struct {
 
 	Role string `json:"r,omitempty"` // the role that a check-in must prove
 
-	Fleet      string `json:"f,omitempty"`
-	Generation int    `json:"g,omitempty"`
-	IssuedAt   int64  `json:"t,omitempty"` // in Unix milliseconds
-	HWID       bool   `json:"h,omitempty"` // whether the machine's name comes from a hardware ID
+	Fleet       string `json:"f,omitempty"`
+	Generation  int    `json:"g,omitempty"`
+	IssuedAt    int64  `json:"t,omitempty"` // in Unix milliseconds
+	NamedByHWID bool   `json:"h,omitempty"` // whether the machine's name comes from a hardware ID
 }
 
 // ErrInvalid is the one answer to every malformed or forged token.

@@ -121,14 +121,12 @@ func (m *meter) boot(c *bootclient.Machine, signed bool) (name string) {
 	Check(m.t, c.Fetch(ctx))
 	m.deliverEvents()
 	time.Sleep(2 * time.Millisecond) // A real check-in never has the same timestamp as its fetch.
+	if signed {
+		c.HTTP.Transport = signedCheckins{c.HTTP.Transport}
+	}
 	service := Must(c.Client())(m.t)
 	checkin := api.CheckinRequest{Secret: c.Secret(), Key: c.Key, Status: &typicalStatus}
-	var answer api.CheckinResponse
-	if signed {
-		answer = Must(service.CheckInSigned(ctx, checkin, nil))(m.t) // the stack's stand-in asks for no signature
-	} else {
-		answer = Must(service.CheckIn(ctx, checkin))(m.t)
-	}
+	answer := Must(service.CheckIn(ctx, checkin))(m.t)
 	if !answer.Purged {
 		m.t.Fatalf("the check-in gave %+v", answer)
 	}
@@ -140,5 +138,5 @@ func (m *meter) boot(c *bootclient.Machine, signed bool) (name string) {
 
 func (m *meter) reportStatus(c *bootclient.Machine, name string, report api.StatusRequest) {
 	service := Must(c.Client())(m.t)
-	Must(service.ReportStatus(m.t.Context(), name, c.Key, report))(m.t)
+	Must(service.ReportStatus(m.t.Context(), c.Credential(name), report))(m.t)
 }

@@ -95,6 +95,17 @@ func (s *stack) route(path string) (handler lambda.HTTPHandler, callerARN string
 	}
 }
 
+// signedCheckins sends a check-in to the signed route, for which the stack asks for no real signature.
+type signedCheckins struct{ http.RoundTripper }
+
+func (s signedCheckins) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	if r.URL.Path == "/v1/checkin" {
+		r.URL.Path = "/v1/checkin/aws"
+	}
+	return s.RoundTripper.RoundTrip(r)
+}
+
 func eventOf(r *http.Request, callerARN string) (events.APIGatewayV2HTTPRequest, error) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {

@@ -2,10 +2,12 @@ package compat
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
 	"kindling/api"
+	"kindling/client"
 	"kindling/internal/machine"
 	"kindling/internal/service"
 	. "kindling/internal/testkit"
@@ -90,7 +92,8 @@ func TestSecretsKeysAndLatchesStillCount(t *testing.T) {
 			if len(answer.Files) != 1 {
 				t.Errorf("%s: %+v", name, answer)
 			}
-			Must(w.Admin.ReportStatus(t.Context(), name, r.Checkins[name].Key, api.StatusRequest{}))(t)
+			credential := client.MachineCredential{Name: name, Key: r.Checkins[name].Key}
+			Must(w.Admin.ReportStatus(t.Context(), credential, api.StatusRequest{}))(t)
 		}
 	})
 }
@@ -107,13 +110,8 @@ func containsJSON(got, want any) bool {
 		}
 		return true
 	case []any:
-		list, _ := got.([]any)
-		for i, value := range want {
-			if len(list) != len(want) || !containsJSON(list[i], value) {
-				return false
-			}
-		}
-		return true
+		list, isList := got.([]any)
+		return isList && slices.EqualFunc(list, want, containsJSON)
 	default:
 		return got == want
 	}

@@ -36,7 +36,7 @@ func (r *recordStore) Write(ctx context.Context, item store.Item) error {
 	visibleAt := time.Now().Add(w.upTo(w.indexLag))
 	r.indexBacklog = append(r.indexBacklog, indexUpdate{visibleAt, item})
 	if !item.Expires.IsZero() {
-		w.spawn(time.Until(item.Expires), func() { r.Expire(item.Kind, item.Name, time.Now()) })
+		w.spawn(time.Until(item.Expires), func() { r.DropIfExpired(item.Kind, item.Name, time.Now()) })
 	}
 	switch item.Kind {
 	case "machine":

@@ -44,7 +44,7 @@ func TestExpire(t *testing.T) {
 		if err := records.Write(t.Context(), item); err != nil {
 			t.Fatal(err)
 		}
-		records.Expire("thing", name, now)
+		records.DropIfExpired("thing", name, now)
 		err := records.Write(t.Context(), item) // version 1 can be written again only if the item is gone
 		wasDropped := err == nil
 		if wasDropped != (name == "past") {

@@ -61,8 +61,8 @@ func (r *Records) Increment(_ context.Context, kind store.Kind, name string, lim
 	return nil
 }
 
-// Expire drops the item if its time has come, as a database's own expiry would.
-func (r *Records) Expire(kind store.Kind, name string, now time.Time) {
+// DropIfExpired drops the item if its time has come, as a database's own expiry would.
+func (r *Records) DropIfExpired(kind store.Kind, name string, now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	old := r.items[itemKey{kind, name}]

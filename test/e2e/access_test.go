@@ -18,7 +18,7 @@ import (
 	"kindling/internal/provisioner"
 )
 
-// expectGet follows no redirect.
+// expectGet fails the test unless a GET is answered with the status. It follows no redirect.
 func expectGet(t testing.TB, what, address string, status int) (header http.Header, body string) {
 	t.Helper()
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, strings.TrimSpace(address), nil)
@@ -36,7 +36,8 @@ func TestAPresignedURLOpensOneBundleForAMinute(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
 	s.create("other", marker, "--format", "raw")
-	header, _ := expectGet(t, "the pointer", s.create("node", marker, "--format", "raw"), http.StatusFound)
+	pointer := s.create("node", marker, "--format", "raw")
+	header, _ := expectGet(t, "the pointer", pointer, http.StatusFound)
 	signed := header.Get("Location")
 	_, body := expectGet(t, "the signed URL", signed, http.StatusOK)
 	equal(t, "the bundle", body, marker)
@@ -46,30 +47,43 @@ func TestAPresignedURLOpensOneBundleForAMinute(t *testing.T) {
 	equal(t, "the URL's life", parsed.Query().Get("X-Amz-Expires"), "60")
 
 	key := s.objects("machines/node/")[0]
-	expectGet(t, "another bundle", strings.Replace(signed, key, s.objects("machines/other/")[0], 1), http.StatusForbidden)
-	expectGet(t, "a longer life", strings.Replace(signed, "X-Amz-Expires=60", "X-Amz-Expires=600", 1), http.StatusForbidden)
+	otherKey := s.objects("machines/other/")[0]
+	expectGet(t, "another bundle", strings.Replace(signed, key, otherKey, 1), http.StatusForbidden)
+	extended := strings.Replace(signed, "X-Amz-Expires=60", "X-Amz-Expires=600", 1)
+	expectGet(t, "a longer life", extended, http.StatusForbidden)
 	expectGet(t, "no signature", strings.Split(signed, "?")[0], http.StatusForbidden)
 
 	// A URL with a life of one second spares the suite a minute's wait.
-	brief, err := s3.NewPresignClient(s.s3).PresignGetObject(t.Context(), &s3.GetObjectInput{Bucket: &s.name, Key: &key}, s3.WithPresignExpires(time.Second))
+	object := &s3.GetObjectInput{Bucket: &s.name, Key: &key}
+	expiring, err := s3.NewPresignClient(s.s3).PresignGetObject(t.Context(), object, s3.WithPresignExpires(time.Second))
 	check(t, err)
 	time.Sleep(2100 * time.Millisecond)
-	_, body = expectGet(t, "an expired URL", brief.URL, http.StatusForbidden)
+	_, body = expectGet(t, "an expired URL", expiring.URL, http.StatusForbidden)
 	contains(t, "the refusal", body, "expired")
 }
 
 func TestTheCallsOfAFetch(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
-	expectGet(t, "the fetch that warms the function", s.create("warm", marker, "--format", "raw"), http.StatusFound)
+	warmUp := s.create("warm", marker, "--format", "raw")
+	expectGet(t, "the fetch that warms the function", warmUp, http.StatusFound)
 	pointer := strings.TrimSpace(s.create("node", marker, "--format", "raw"))
 
 	at := len(pointer) - 10
-	forged := pointer[:at] + map[bool]string{true: "b", false: "a"}[pointer[at] == 'a'] + pointer[at+1:]
-	equal(t, "calls for a forged token", len(s.aws.during(func() { expectGet(t, "a forged token", forged, http.StatusUnauthorized) })), 0)
-	equal(t, "calls for a first fetch",
-		fmt.Sprint(s.aws.during(func() { expectGet(t, "the pointer", pointer, http.StatusFound) })),
-		fmt.Sprint([]call{{"register", "dynamodb:GetItem", s.name, false}, {"register", "dynamodb:PutItem", s.name, false}}))
+	wrong := "a"
+	if pointer[at] == 'a' {
+		wrong = "b"
+	}
+	forged := pointer[:at] + wrong + pointer[at+1:]
+	calls := s.aws.during(func() { expectGet(t, "a forged token", forged, http.StatusUnauthorized) })
+	equal(t, "calls for a forged token", len(calls), 0)
+
+	calls = s.aws.during(func() { expectGet(t, "the pointer", pointer, http.StatusFound) })
+	want := []call{
+		{function: "register", action: "dynamodb:GetItem", resource: s.name},
+		{function: "register", action: "dynamodb:PutItem", resource: s.name},
+	}
+	equal(t, "calls for a first fetch", fmt.Sprint(calls), fmt.Sprint(want))
 }
 
 func TestAnAWSOutageIsA503(t *testing.T) {
@@ -92,7 +106,7 @@ func TestAnAWSOutageIsA503(t *testing.T) {
 		header, _ := expectGet(t, "a fetch without "+outage.service, pointer, http.StatusServiceUnavailable)
 		equal(t, "Retry-After is set", header.Get("Retry-After") != "", true)
 		s.aws.inject(nil)
-		equal(t, "the config afterwards", s.kindling("fetch", tempFile(t, pointer)).exits(t, 0).stdout, marker)
+		equal(t, "the config afterwards", s.stdoutOf("fetch", tempFile(t, pointer)), marker)
 	}
 }
 
@@ -121,7 +135,7 @@ func TestAConfigAtTheSizeLimitPassesThroughLambda(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
 	config := make([]byte, provisioner.MaxConfig)
-	_, _ = rand.Read(config) // it never fails
+	_, _ = rand.Read(config) // It never fails.
 	pointer := tempFile(t, s.create("node", string(config), "--format", "raw"))
-	equal(t, "the config is intact", s.kindling("fetch", pointer).exits(t, 0).stdout == string(config), true)
+	equal(t, "the config is intact", s.stdoutOf("fetch", pointer) == string(config), true)
 }

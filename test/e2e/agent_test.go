@@ -27,7 +27,7 @@ func (a *agentRun) agent(args string) result {
 	return r
 }
 
-// silently runs the agent, which must succeed without a request.
+// silently runs the agent, which must succeed and send nothing.
 func (a *agentRun) silently(args string) {
 	a.t.Helper()
 	before := a.gateway.requests.Load()
@@ -35,7 +35,8 @@ func (a *agentRun) silently(args string) {
 	equal(a.t, "requests of agent "+args, a.gateway.requests.Load()-before, 0)
 }
 
-// outlasts has the agent give up on an answer that is not Kindling's, and finish later.
+// outlasts returns a case in which the agent gets an answer that is not Kindling's. It must give up
+// for now, and finish once the service answers again.
 func outlasts(answer interceptor) func(*testing.T, *agentRun) {
 	return func(t *testing.T, a *agentRun) {
 		a.gateway.intercept(answer)
@@ -50,7 +51,8 @@ func outlasts(answer interceptor) func(*testing.T, *agentRun) {
 var agentCases = map[string]func(*testing.T, *agentRun){
 	"checks in once": func(t *testing.T, a *agentRun) {
 		out := a.agent("checkin").exits(t, 0).output()
-		contains(t, "the output", out, "fingerprint "+a.expectPurged("node", api.StateRegistered).KeyFingerprint)
+		m := a.expectPurged("node", api.StateRegistered)
+		contains(t, "the output", out, "fingerprint "+m.KeyFingerprint)
 		equal(t, "the check-in secret is still there", a.host.has("/etc/kindling/checkin-secret"), false)
 		a.silently("checkin")
 		a.silently("finish")
@@ -69,7 +71,8 @@ var agentCases = map[string]func(*testing.T, *agentRun){
 		a.agent("checkin --hold 2").exits(t, 75)
 		a.gateway.intercept(nil)
 		a.agent("checkin").exits(t, 0)
-		equal(t, "conflicts", countEvents(a.expectPurged("node", api.StateRegistered), api.EventConflict), 0)
+		m := a.expectPurged("node", api.StateRegistered)
+		equal(t, "conflicts", countEvents(m, api.EventConflict), 0)
 	},
 	"stops at a refusal": func(t *testing.T, a *agentRun) {
 		a.kindling("machine", "revoke", "node").exits(t, 0)
@@ -77,11 +80,12 @@ var agentCases = map[string]func(*testing.T, *agentRun){
 		a.silently("finish")
 	},
 	"loses to an earlier machine": func(t *testing.T, a *agentRun) {
-		a.kindling("fetch", tempFile(t, a.create("node", ignitionConfig("3.3.0"))), "--checkin").exits(t, 0)
+		pointer := a.create("node", ignitionConfig("3.3.0"))
+		a.kindling("fetch", tempFile(t, pointer), "--checkin").exits(t, 0)
 		contains(t, "the output", a.agent("checkin").exits(t, 1).output(), "409")
 		equal(t, "conflicts", countEvents(a.expect("node", api.StateRegistered), api.EventConflict), 1)
 	},
-	"outlasts an outage":     outlasts(answerWith(http.StatusServiceUnavailable, `{"message":"Service Unavailable"}`)),
+	"outlasts an outage":     outlasts(answerUnavailable),
 	"doubts a proxy's page":  outlasts(answerWith(http.StatusOK, "<html>Please sign in</html>\n")),
 	"doubts a proxy's block": outlasts(answerWith(http.StatusForbidden, "<html>Blocked</html>\n")),
 }
@@ -113,14 +117,19 @@ func TestAgent(t *testing.T) {
 
 func TestTheAgentOutlivesItsSigningKey(t *testing.T) {
 	t.Parallel()
-	// An old key: for a minute after a key was made, not knowing it is a 503.
-	s := startServe(t, filepath.Dir(writeFile(t, t.TempDir()+"/keyring.json", awstest.Ring, 0o600)))
-	joined, late := newHost(t), newHost(t)
-	joined.ignite(s.create("joined", ignitionConfig("3.3.0"))).exits(t, 0)
-	late.ignite(s.create("late", ignitionConfig("3.3.0"))).exits(t, 0)
+	// The ring's key must be old. For a minute after a key is made, an unknown key gets a 503 and not a 401.
+	data := t.TempDir()
+	writeFile(t, data+"/keyring.json", awstest.Ring, 0o600)
+	s := startServe(t, data)
+	joined := s.ignited("joined")
+	late := s.ignited("late")
 	s.kindling("machine", "revoke", "late").exits(t, 0)
 	// The service stores the check-in, and the agent is left as if it had not heard so.
-	joined.sh("cd /etc/kindling && cp checkin-secret kept && sh agent checkin && mv kept checkin-secret && rm state/*/checked-in").exits(t, 0)
+	joined.sh(`cd /etc/kindling &&
+		cp checkin-secret kept &&
+		sh agent checkin &&
+		mv kept checkin-secret &&
+		rm state/*/checked-in`).exits(t, 0)
 	s.kindling("key", "rotate").exits(t, 0)
 	s.kindling("key", "retire", s.expect("joined", api.StateRegistered).KeyID).exits(t, 0)
 

@@ -43,7 +43,8 @@ type recorder struct {
 	s3     atomicVersions
 }
 
-// inject decides the fate of each later call, one at a time; nil lets it pass.
+// inject has faults called for each later call, one at a time. A call goes through if faults
+// returns nil, and every call does if faults is nil.
 func (rec *recorder) inject(faults func(call) *fault) {
 	rec.mu.Lock()
 	defer rec.mu.Unlock()
@@ -76,18 +77,24 @@ func (rec *recorder) note(c call) *fault {
 
 // endpoint starts one function's endpoint for every AWS service.
 func (rec *recorder) endpoint(t testing.TB, function string) string {
-	moto, s3 := forwardTo(t, motoURL), forwardTo(t, s3URL)
+	moto := forwardTo(t, motoURL)
+	s3 := forwardTo(t, s3URL)
 	s3.Transport = &rec.s3
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		c, next, errorFormat := s3Call(r), s3, "<Error><Code>%s</Code></Error>"
+		c := s3Call(r)
+		next := s3
+		errorFormat := "<Error><Code>%s</Code></Error>"
 		if r.Header.Get("X-Amz-Target") != "" {
-			c, next, errorFormat = jsonCall(r), moto, `{"__type":"%s"}`
+			c = jsonCall(r)
+			next = moto
+			errorFormat = `{"__type":"%s"}`
 		}
-		if r.URL.Query().Has("lifecycle") { // versitygw has no lifecycle
+		if r.URL.Query().Has("lifecycle") { // Versitygw has no lifecycle rules.
 			next = moto
 		}
 		c.function = function
-		if f := rec.note(c); f != nil {
+		f := rec.note(c)
+		if f != nil {
 			w.WriteHeader(f.status)
 			fmt.Fprintf(w, errorFormat, f.code)
 			return
@@ -98,7 +105,7 @@ func (rec *recorder) endpoint(t testing.TB, function string) string {
 	return server.URL
 }
 
-// forwardTo keeps the Host header, which signatures cover.
+// forwardTo returns a reverse proxy that keeps the Host header, because signatures cover it.
 func forwardTo(t testing.TB, address string) *httputil.ReverseProxy {
 	target, err := url.Parse(address)
 	check(t, err)
@@ -110,14 +117,14 @@ func forwardTo(t testing.TB, address string) *httputil.ReverseProxy {
 
 // peek reads a request's body and leaves it readable.
 func peek(r *http.Request) []byte {
-	body, _ := io.ReadAll(r.Body) // a cut body fails whoever reads it next
+	body, _ := io.ReadAll(r.Body) // The next reader notices a body that was cut short.
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	return body
 }
 
 func jsonCall(r *http.Request) call {
 	var in struct{ TableName, IndexName, SecretID string }
-	_ = json.Unmarshal(peek(r), &in) // the peer refuses what is not JSON
+	_ = json.Unmarshal(peek(r), &in) // The peer refuses a body that is not JSON.
 	target, operation, _ := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
 	service, _, _ := strings.Cut(strings.ToLower(target), "_")
 	c := call{action: service + ":" + operation, resource: cmp.Or(in.TableName, in.SecretID)}
@@ -127,22 +134,33 @@ func jsonCall(r *http.Request) call {
 	return c
 }
 
+// objectActions maps an HTTP method to the action that it performs on an object.
+var objectActions = map[string]string{
+	http.MethodGet:    "s3:GetObject",
+	http.MethodHead:   "s3:GetObject",
+	http.MethodPut:    "s3:PutObject",
+	http.MethodDelete: "s3:DeleteObject",
+}
+
 func s3Call(r *http.Request) call {
 	query := r.URL.Query()
 	c := call{resource: strings.Trim(r.URL.Path, "/"), presigned: query.Has("X-Amz-Signature")}
 	switch {
 	case query.Has("versions"):
-		c.action, c.resource = "s3:ListBucketVersions", c.resource+listedPrefix+query.Get("prefix")
+		c.action = "s3:ListBucketVersions"
+		c.resource += listedPrefix + query.Get("prefix")
 	case query.Has("list-type"):
-		c.action, c.resource = "s3:ListBucket", c.resource+listedPrefix+query.Get("prefix")
+		c.action = "s3:ListBucket"
+		c.resource += listedPrefix + query.Get("prefix")
 	case query.Has("versioning") && r.Method == http.MethodGet:
 		c.action = "s3:GetBucketVersioning"
 	case query.Has("lifecycle") && r.Method == http.MethodGet:
 		c.action = "s3:GetLifecycleConfiguration"
 	case !strings.Contains(c.resource, "/"):
-		c.action = "s3:" + r.Method + " ?" + r.URL.RawQuery // no policy allows it, so it shows
+		// No policy allows this made-up action, so the audit reports the call.
+		c.action = "s3:" + r.Method + " ?" + r.URL.RawQuery
 	default:
-		c.action = "s3:" + map[string]string{"GET": "Get", "HEAD": "Get", "PUT": "Put", "DELETE": "Delete"}[r.Method] + "Object"
+		c.action = objectActions[r.Method]
 		if query.Has("versionId") {
 			c.action += "Version"
 		}

@@ -34,7 +34,8 @@ runcmd:
 
 const userScript = "#!/bin/sh\nprintf %s '" + greeting + "' >/etc/greeting\n" + probe + "\n"
 
-// userMIME has a part in each encoding. The scripts leave their names in /parts.
+// userMIME returns a cloud-config in the given encoding, a plain script and a script in base64.
+// The scripts write their names to /parts.
 func userMIME(encoding, cloudConfig string) string {
 	return `Content-Type: multipart/mixed; boundary="user"
 MIME-Version: 1.0
@@ -71,7 +72,8 @@ func TestCloudInitOverTwoBoots(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			s, h := newStack(t), newHost(t)
+			s := newStack(t)
+			h := newHost(t)
 			pointer := s.create("node", c.config)
 			s.aimProbe(h)
 			h.sh(probe).exits(t, 0)
@@ -95,11 +97,13 @@ func TestCloudInitOverTwoBoots(t *testing.T) {
 
 func TestCloudInitGetsNothingFromASpentPointer(t *testing.T) {
 	t.Parallel()
-	s, h := newStack(t), newHost(t)
+	s := newStack(t)
+	h := newHost(t)
 	pointer := s.create("node", userCloudConfig)
 	s.kindling("fetch", tempFile(t, pointer), "--checkin").exits(t, 0)
 	h.cloudInit(pointer)
 	contains(t, "cloud-init's log", h.read("/var/log/cloud-init.log"), "410")
 	equal(t, "the config was applied", h.has("/etc/greeting"), false)
-	equal(t, "the replay is in the timeline", countEvents(s.expect("node", api.StateRegistered), api.EventReplayRefused) > 0, true)
+	m := s.expect("node", api.StateRegistered)
+	equal(t, "the replay is in the timeline", countEvents(m, api.EventReplayRefused) > 0, true)
 }

@@ -15,13 +15,13 @@ import (
 // container is a host that is running, with systemd as its process 1.
 type container struct {
 	*host
-	*daemon // its log is the console
+	*daemon // Its log is the console.
 	cgroup  string
 	pid     string
 }
 
-// nspawn lays systemd and cloud-init over this computer's /usr, and lets systemd see their units
-// alone. It keeps to a control group and a /run of its own.
+// nspawn boots a host. It lays systemd and cloud-init over this computer's /usr, and lets systemd
+// see only their units. It uses a control group and a /run of its own.
 const nspawn = `set -e
 root=$1 peers=$2 hierarchy=$3 cgroup=$4
 echo $$ >"$cgroup/cgroup.procs"
@@ -29,9 +29,12 @@ mount --bind "$hierarchy" /sys/fs/cgroup
 mount -t tmpfs tmpfs /run
 mount -t overlay overlay -o "ro,lowerdir=$peers/systemd/usr:$peers/cloud-init/usr:/usr" /usr
 export SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1
+units=/etc/systemd/system:/run/systemd/generator.early
+units=$units:/peers/systemd/usr/lib/systemd/system:/peers/cloud-init/usr/lib/systemd/system
 exec systemd-nspawn --quiet --boot --directory "$root" --machine node --register no --keep-unit --console read-only \
-	--link-journal no --resolv-conf off --timezone off --bind-ro /usr --bind-ro /etc/alternatives --bind-ro "$peers:/peers" \
-	--setenv SYSTEMD_UNIT_PATH=/etc/systemd/system:/run/systemd/generator.early:/peers/systemd/usr/lib/systemd/system:/peers/cloud-init/usr/lib/systemd/system \
+	--link-journal no --resolv-conf off --timezone off \
+	--bind-ro /usr --bind-ro /etc/alternatives --bind-ro "$peers:/peers" \
+	--setenv "SYSTEMD_UNIT_PATH=$units" \
 	--setenv SYSTEMD_GENERATOR_PATH=/peers/cloud-init/usr/lib/systemd/system-generators \
 	-- systemd.unit=multi-user.target`
 
@@ -45,13 +48,16 @@ disable *
 
 // maskedUnits would prompt, or act on what this computer has installed.
 const maskedUnits = `getty.target systemd-firstboot.service systemd-logind.service systemd-sysusers.service
-systemd-tmpfiles-setup.service systemd-tmpfiles-setup-dev.service systemd-update-utmp.service systemd-update-utmp-runlevel.service
+systemd-tmpfiles-setup.service systemd-tmpfiles-setup-dev.service
+systemd-update-utmp.service systemd-update-utmp-runlevel.service
 systemd-binfmt.service systemd-sysctl.service dev-hugepages.mount sys-fs-fuse-connections.mount`
 
 // newCgroup makes a control group below the tests' own, and returns it with its hierarchy.
 func newCgroup(t testing.TB) (hierarchy, cgroup string) {
 	t.Helper()
-	hierarchy, _, _ = strings.Cut(run(t, program(nil, "findmnt", "--noheadings", "--types", "cgroup2", "--output", "TARGET")).exits(t, 0).stdout, "\n")
+	findmnt := program(nil, "findmnt", "--noheadings", "--types", "cgroup2", "--output", "TARGET")
+	mounts := run(t, findmnt).exits(t, 0).stdout
+	hierarchy, _, _ = strings.Cut(mounts, "\n")
 	_, own, _ := strings.Cut("\n"+readFile(t, "/proc/self/cgroup"), "\n0::")
 	cgroup = filepath.Join(hierarchy, strings.TrimSpace(own), "kindling-e2e-"+rand.Text())
 	check(t, os.Mkdir(cgroup, 0o755))
@@ -80,9 +86,13 @@ func (h *host) boot() *container {
 	if !h.has("/etc/cloud") {
 		h.write("/etc/cloud/cloud-init.disabled", "")
 	}
-	h.write("/etc/systemd/system.conf", "[Manager]\nManagerEnvironment=PATH=/usr/sbin:/usr/bin\nDefaultEnvironment=PATH=/opt/bin:/usr/sbin:/usr/bin "+strings.Join(h.env, " ")+"\n")
+	h.write("/etc/systemd/system.conf", `[Manager]
+ManagerEnvironment=PATH=/usr/sbin:/usr/bin
+DefaultEnvironment=PATH=/opt/bin:/usr/sbin:/usr/bin `+strings.Join(h.env, " ")+"\n")
 	hierarchy, cgroup := newCgroup(h.t)
-	d, err := spawn(program(nil, "unshare", "--mount", "sh", "-c", nspawn, "nspawn", h.root, peersDir, hierarchy, cgroup))
+	cmd := program(nil, "unshare", "--mount", "sh", "-c", nspawn,
+		"nspawn", h.root, repoPath(".peers"), hierarchy, cgroup)
+	d, err := spawn(cmd)
 	check(h.t, err)
 	c := &container{host: h, daemon: d, cgroup: cgroup}
 	h.t.Cleanup(func() {
@@ -116,7 +126,10 @@ func (c *container) cutPower() {
 	c.t.Helper()
 	check(c.t, os.WriteFile(c.cgroup+"/cgroup.kill", []byte("1"), 0))
 	<-c.done
-	eventually(c.t, "the container's end", func() bool { return strings.Contains(readFile(c.t, c.cgroup+"/cgroup.events"), "populated 0") })
+	eventually(c.t, "the container's end", func() bool {
+		events := readFile(c.t, c.cgroup+"/cgroup.events")
+		return strings.Contains(events, "populated 0")
+	})
 }
 
 // sh runs a script beside systemd.
@@ -125,17 +138,20 @@ func (c *container) sh(script string) result {
 	return run(c.t, program(nil, "nsenter", "--target", c.pid, "--mount", "--pid", "--uts", "sh", "-c", script))
 }
 
-// state is a unit's, like "active".
+// state returns a unit's state, such as "active".
 func (c *container) state(unit string) string {
 	c.t.Helper()
 	return strings.TrimSpace(c.sh("systemctl is-active " + unit).stdout)
 }
 
-// awaitRest waits until systemd has no job, and the agent's background work is over. It returns the units that failed.
+// awaitRest waits until systemd has no job and the agent's background work is over. It returns
+// the units that failed.
 func (c *container) awaitRest() (failed string) {
 	c.t.Helper()
 	c.await("the end of the boot", func() bool {
-		return c.sh("systemctl list-jobs --no-legend").exits(c.t, 0).stdout == "" && c.state("multi-user.target") == "active" && c.state(finishUnit) != "active"
+		jobs := c.sh("systemctl list-jobs --no-legend").exits(c.t, 0).stdout
+		return jobs == "" && c.state("multi-user.target") == "active" && c.state(finishUnit) != "active"
 	})
-	return strings.TrimSpace(c.sh("systemctl list-units --failed --plain --no-legend | cut -d ' ' -f 1").exits(c.t, 0).stdout)
+	listing := c.sh("systemctl list-units --failed --plain --no-legend | cut -d ' ' -f 1").exits(c.t, 0)
+	return strings.TrimSpace(listing.stdout)
 }

@@ -39,9 +39,9 @@ func TestStoreContractOnAVersionedBucket(t *testing.T) {
 	})
 }
 
-// atomicVersions closes two gaps between versitygw and S3 that racing deletes fall into. It changes
-// a key's versions in several steps with no lock, and it answers 400 to the delete of a version
-// that has just gone.
+// atomicVersions makes versitygw treat racing deletes as S3 does. It sends one request at a time,
+// because versitygw changes a key's versions in several steps with no lock. It also turns the 400
+// for deleting a version that was just deleted into a success.
 type atomicVersions struct{ sync.Mutex }
 
 func (a *atomicVersions) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -54,8 +54,10 @@ func (a *atomicVersions) RoundTrip(r *http.Request) (*http.Response, error) {
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
 	answer := *resp
-	if r.Method == http.MethodDelete && r.URL.Query().Get("versionId") != "" && bytes.Contains(body, []byte("Invalid version id")) {
-		answer.StatusCode, body = http.StatusNoContent, nil
+	deletesVersion := r.Method == http.MethodDelete && r.URL.Query().Get("versionId") != ""
+	if deletesVersion && bytes.Contains(body, []byte("Invalid version id")) {
+		answer.StatusCode = http.StatusNoContent
+		body = nil
 	}
 	answer.Body = io.NopCloser(bytes.NewReader(body))
 	return &answer, err

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
@@ -20,7 +21,8 @@ import (
 
 const caFingerprint = "sha256:1f0c5a7e9b3d1f0c5a7e9b3d1f0c5a7e9b3d1f0c5a7e9b3d1f0c5a7e9b3d1f0c"
 
-// interfaces is what `ip -o addr` prints for host N. Only the first two can be reached by others.
+// interfaces is a script that prints what `ip -o addr` would on host N. Other hosts can reach only
+// the first two addresses.
 const interfaces = `cat <<'END'
 2: eth0    inet 192.0.2.N/24 brd 192.0.2.255 scope global dynamic eth0\       valid_lft 3000sec preferred_lft 3000sec
 2: eth0    inet6 2001:db8::N/64 scope global \       valid_lft forever preferred_lft forever
@@ -32,8 +34,11 @@ END`
 func (o operator) member(n int, flags ...string) (h *host, hostKey string) {
 	o.t.Helper()
 	h = o.ignited(fmt.Sprint("node-", n), append(flags, "--cluster", "prod")...)
-	h.install("ip", strings.NewReplacer(".N/", fmt.Sprintf(".%d/", n), ":N/", fmt.Sprintf(":%d/", n)).Replace(interfaces))
-	hostKey = "ssh-ed25519 " + base64.StdEncoding.EncodeToString([]byte("\x00\x00\x00\x0bssh-ed25519\x00\x00\x00\x20"+(rand.Text() + rand.Text())[:32]))
+	numberer := strings.NewReplacer(".N/", fmt.Sprintf(".%d/", n), ":N/", fmt.Sprintf(":%d/", n))
+	h.install("ip", numberer.Replace(interfaces))
+	const keyHeader = "\x00\x00\x00\x0bssh-ed25519\x00\x00\x00\x20"
+	key := (rand.Text() + rand.Text())[:32]
+	hostKey = "ssh-ed25519 " + base64.StdEncoding.EncodeToString([]byte(keyHeader+key))
 	h.write("/etc/ssh/ssh_host_ed25519_key.pub", hostKey+" root@host\n")
 	return h, hostKey
 }
@@ -42,7 +47,8 @@ func (o operator) member(n int, flags ...string) (h *host, hostKey string) {
 func (o operator) expectSameDirectory(h *host) (d api.Directory, printed string) {
 	o.t.Helper()
 	for _, format := range []string{"json", "hosts", "known_hosts"} {
-		got, want := h.agent("directory --format "+format).exits(o.t, 0).stdout, o.kindling("directory", "prod", "--format", format).exits(o.t, 0).stdout
+		got := h.agent("directory --format "+format).exits(o.t, 0).stdout
+		want := o.stdoutOf("directory", "prod", "--format", format)
 		printed += got + want
 		if format != "json" {
 			equal(o.t, "the agent's "+format, got, want)
@@ -64,7 +70,8 @@ func TestThreeMachinesFindEachOtherInTheDirectory(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
 	s.kindling("cluster", "set", "prod", "--ca-fingerprint", caFingerprint).exits(t, 0)
-	s.ignited("outsider", "--cluster", "other").startUnit(checkinUnit).exits(t, 0)
+	outsider := s.ignited("outsider", "--cluster", "other")
+	outsider.startUnit(checkinUnit).exits(t, 0)
 	waiting, _ := s.member(4, "--approve")
 	waiting.startUnit(checkinUnit).exits(t, 0)
 	contains(t, "the answer before the approval", waiting.agent("directory").exits(t, 1).output(), "403")
@@ -91,7 +98,8 @@ func TestThreeMachinesFindEachOtherInTheDirectory(t *testing.T) {
 	s.kindling("machine", "revoke", "node-1").exits(t, 0)
 	waiting.startUnit("kindling-finish.service").exits(t, 0)
 	_, rest, _ := strings.Cut(hosts, "::1 node-1\n")
-	equal(t, "hosts after an approval and a revocation", waiting.read("/etc/kindling/hosts"), rest+"192.0.2.4 node-4\n2001:db8::4 node-4\n")
+	want := rest + "192.0.2.4 node-4\n2001:db8::4 node-4\n"
+	equal(t, "hosts after an approval and a revocation", waiting.read("/etc/kindling/hosts"), want)
 	contains(t, "the answer to a revoked machine", nodes[0].agent("directory").exits(t, 1).output(), "410")
 }
 
@@ -99,7 +107,9 @@ func TestTheAgentReadsEveryPageOfTheDirectory(t *testing.T) {
 	t.Parallel()
 	cli := startServe(t, t.TempDir()).operator
 	pointer := tempFile(t, cli.apply(ignitionConfig("3.3.0"), "--cluster", "prod"))
-	run(t, program(nil, "sh", "-c", `seq "$1" | xargs -P 4 -I N "$2" fetch "$3" --checkin`, "sh", fmt.Sprint(service.MaxPage), binDir+"/kindling", pointer)).exits(t, 0)
+	const checkInMany = `seq "$1" | xargs -P 4 -I N "$2" fetch "$3" --checkin`
+	fillOnePage := program(nil, "sh", "-c", checkInMany, "sh", fmt.Sprint(service.MaxPage), binDir+"/kindling", pointer)
+	run(t, fillOnePage).exits(t, 0)
 	h, _ := cli.member(1)
 	h.startUnit(checkinUnit).exits(t, 0)
 	d, _ := cli.expectSameDirectory(h)
@@ -125,7 +135,7 @@ func TestStatusStandsUntilItIsChanged(t *testing.T) {
 	expect("192.0.2.1 2001:db8::1", "")
 
 	h.agent("status --address 198.51.100.7 --address 2001:DB8::7 --failed 'the join failed'").exits(t, 0)
-	contains(t, "the list", s.kindling("machine", "list").exits(t, 0).stdout, "reports failed: the join failed")
+	contains(t, "the list", s.stdoutOf("machine", "list"), "reports failed: the join failed")
 	h.agent("status --address 198.51.100").exits(t, 1)
 	h.agent("status --failed").exits(t, 2)
 	h.write("/etc/os-release", "PRETTY_NAME='Debian 13'\n")
@@ -163,7 +173,8 @@ func TestOddStatusFieldsAreRefusedOrInert(t *testing.T) {
 	put := func(name string, status api.Status) int {
 		body, err := json.Marshal(status)
 		check(t, err)
-		req, err := http.NewRequestWithContext(t.Context(), http.MethodPut, s.gateway.url+"/v1/status", strings.NewReader(string(body)))
+		url := s.gateway.url + "/v1/status"
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodPut, url, bytes.NewReader(body))
 		check(t, err)
 		req.Header.Set("Authorization", "Bearer "+name+"/"+readFile(t, keys[0]))
 		resp, err := http.DefaultClient.Do(req)
@@ -173,7 +184,12 @@ func TestOddStatusFieldsAreRefusedOrInert(t *testing.T) {
 	}
 	equal(t, "the answer to the same status", put("node-1", reported), http.StatusOK)
 	for _, text := range []string{"\n203.0.113.9 node-2", "\x1b[2J", "\u009b2J", "\u202e", `"`} {
-		refused := []api.Status{{Hostname: "a" + text}, {Addresses: []string{"192.0.2.1" + text}}, {Addresses: []string{"fe80::1%" + text}}, {SSHHostKey: hostKey + text}}
+		refused := []api.Status{
+			{Hostname: "a" + text},
+			{Addresses: []string{"192.0.2.1" + text}},
+			{Addresses: []string{"fe80::1%" + text}},
+			{SSHHostKey: hostKey + text},
+		}
 		if text != `"` {
 			refused = append(refused, api.Status{OS: text}, api.Status{Failed: text})
 		}
@@ -187,11 +203,13 @@ func TestOddStatusFieldsAreRefusedOrInert(t *testing.T) {
 
 	_, printed := s.expectSameDirectory(other)
 	equal(t, "the directory has the forged line", strings.Contains(printed, "203.0.113.9"), false)
-	for _, command := range []string{"list", "list --json", "show node-1", "show node-1 --json", "receipt node-1", "receipt node-1 --json"} {
-		printed += s.kindling(strings.Fields("machine "+command)...).exits(t, 0).output()
+	for _, command := range []string{"machine list", "machine show node-1", "machine receipt node-1"} {
+		printed += s.kindling(strings.Fields(command)...).exits(t, 0).output()
+		printed += s.kindling(strings.Fields(command+" --json")...).exits(t, 0).output()
 	}
 	contains(t, "the outputs", printed, reported.Failed)
-	equal(t, "an output has a control character", strings.ContainsFunc(printed, func(c rune) bool { return c != '\n' && !unicode.IsPrint(c) }), false)
+	isControl := func(c rune) bool { return c != '\n' && !unicode.IsPrint(c) }
+	equal(t, "an output has a control character", strings.ContainsFunc(printed, isControl), false)
 	equal(t, "an output has the forged line", strings.Contains(printed, "\n203.0.113.9"), false)
 	equal(t, "a field was run", h.has("/ran") || other.has("/ran"), false)
 }

@@ -18,7 +18,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// `make dist-check` passes on what it built dist/ with.
+// `make dist-check` sets these flags to the values that it built dist/ with.
 var (
 	distVersion   = flag.String("dist-version", "", "the version in dist/")
 	distPlatforms = flag.String("dist-platforms", "", "the platforms in dist/")
@@ -36,12 +36,13 @@ func cliArchive(platform string) string {
 func unpack(t *testing.T, archive, name, pkg, platform string) (path string, settings map[string]string) {
 	t.Helper()
 	dir := t.TempDir()
-	cmd := program(nil, "tar", "-xzf", "../../dist/"+archive, "-C", dir)
+	cmd := program(nil, "tar", "-xzf", repoPath("dist", archive), "-C", dir)
 	if strings.HasSuffix(archive, ".zip") {
-		cmd = program(nil, "unzip", "../../dist/"+archive, "-d", dir)
+		cmd = program(nil, "unzip", repoPath("dist", archive), "-d", dir)
 	}
 	run(t, cmd).exits(t, 0)
-	equal(t, "the files of "+archive, run(t, program(nil, "find", dir, "-mindepth", "1", "-printf", "%P %m\n")).stdout, name+" 755\n")
+	listing := run(t, program(nil, "find", dir, "-mindepth", "1", "-printf", "%P %m\n")).stdout
+	equal(t, "the files of "+archive, listing, name+" 755\n")
 
 	path = filepath.Join(dir, name)
 	info, err := buildinfo.ReadFile(path)
@@ -66,7 +67,7 @@ func runDemoElsewhere(t *testing.T, cli string) {
 
 func TestDistChecksums(t *testing.T) {
 	cmd := program(nil, "sha256sum", "--check", "--strict", "SHA256SUMS")
-	cmd.Dir = "../../dist"
+	cmd.Dir = repoPath("dist")
 	files, err := os.ReadDir(cmd.Dir)
 	check(t, err)
 	var want strings.Builder
@@ -79,7 +80,8 @@ func TestDistChecksums(t *testing.T) {
 }
 
 func TestDistCLI(t *testing.T) {
-	host, platforms := runtime.GOOS+"/"+runtime.GOARCH, strings.Fields(*distPlatforms)
+	host := runtime.GOOS + "/" + runtime.GOARCH
+	platforms := strings.Fields(*distPlatforms)
 	if !slices.Contains(platforms, host) {
 		t.Fatalf("PLATFORMS must include %s, to have a CLI that runs here", host)
 	}
@@ -90,15 +92,18 @@ func TestDistCLI(t *testing.T) {
 		}
 		cli, _ := unpack(t, cliArchive(platform), name, "kindling/cmd/kindling", platform)
 		if platform == host {
-			contains(t, "the version", run(t, program(nil, cli, "version")).exits(t, 0).stdout, "kindling "+*distVersion+" (")
+			version := run(t, program(nil, cli, "version")).exits(t, 0).stdout
+			contains(t, "the version", version, "kindling "+*distVersion+" (")
 			runDemoElsewhere(t, cli)
 		}
 	}
 }
 
 func TestDistGoInstall(t *testing.T) {
-	clone, bin := t.TempDir(), t.TempDir()
-	install := exec.CommandContext(t.Context(), "sh", "-c", `git clone --quiet .. "$1" && cd "$1" && go install ./cmd/kindling`, "sh", clone)
+	clone := t.TempDir()
+	bin := t.TempDir()
+	const script = `git clone --quiet "$1" "$2" && cd "$2" && go install ./cmd/kindling`
+	install := exec.CommandContext(t.Context(), "sh", "-c", script, "sh", repoRoot, clone)
 	install.Env = append(os.Environ(), "GOBIN="+bin)
 	if out, err := install.CombinedOutput(); err != nil {
 		t.Fatalf("installing: %v\n%s", err, out)
@@ -113,13 +118,13 @@ func TestDistStack(t *testing.T) {
 			continue
 		}
 		t.Run(architecture, func(t *testing.T) {
-			path, err := filepath.Abs("../../dist/template_" + architecture + ".yaml")
-			check(t, err)
+			path := repoPath("dist", "template_"+architecture+".yaml")
 			var got example
 			got.source = readFile(t, path)
 			check(t, yaml.Unmarshal([]byte(got.source), &got))
 			parameter := got.Parameters["Architecture"]
-			equal(t, "the architecture", fmt.Sprintf("%v %v", parameter["Default"], parameter["AllowedValues"]), architecture+" ["+architecture+"]")
+			defaultAndAllowed := fmt.Sprintf("%v %v", parameter["Default"], parameter["AllowedValues"])
+			equal(t, "the architecture", defaultAndAllowed, architecture+" ["+architecture+"]")
 			equal(t, "mentions of BuildMethod", strings.Count(got.source, "BuildMethod"), 0)
 
 			want := resources(t)

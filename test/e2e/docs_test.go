@@ -4,8 +4,8 @@ package e2e
 
 import (
 	"os"
-	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -48,17 +48,15 @@ KINDLING_STACK=${KINDLING_STACK:+$STACK} exec `+binDir+`/kindling "${args[@]}"
 	return r
 }
 
-// script joins a page's shell blocks, but for those that hold one of the words.
+// script joins a page's shell blocks. It leaves out each block that holds one of the words in except.
 func (r reader) script(page string, except ...string) string {
 	var blocks []string
-next:
-	for _, block := range shellBlock.FindAllStringSubmatch(readFile(r.t, filepath.Join("../..", page)), -1) {
-		for _, word := range except {
-			if strings.Contains(block[1], word) {
-				continue next
-			}
+	for _, match := range shellBlock.FindAllStringSubmatch(readFile(r.t, repoPath(page)), -1) {
+		block := match[1]
+		inBlock := func(word string) bool { return strings.Contains(block, word) }
+		if !slices.ContainsFunc(except, inBlock) {
+			blocks = append(blocks, block)
 		}
-		blocks = append(blocks, block[1])
 	}
 	equal(r.t, page+" has commands", len(blocks) > 0, true)
 	return strings.Join(blocks, "")
@@ -66,8 +64,14 @@ next:
 
 func (r reader) run(script string) result {
 	cmd := program(r.env, "bash", "-euxo", "pipefail", "-c", script)
-	cmd.Dir, cmd.Stdin = r.dir, strings.NewReader("y\n")
+	cmd.Dir = r.dir
+	cmd.Stdin = strings.NewReader("y\n")
 	return run(r.t, cmd)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func stackReader(t *testing.T) (*stack, reader) {
@@ -87,7 +91,7 @@ func TestTheReadmeTakesAReaderToABootedInstance(t *testing.T) {
 		defer close(done)
 		done <- r.run(script)
 	}()
-	for _, err := os.Stat(r.dir + "/launched"); err != nil; _, err = os.Stat(r.dir + "/launched") {
+	for !exists(r.dir + "/launched") {
 		select {
 		case ended := <-done:
 			t.Fatalf("no instance was launched:\n%s", ended.output())
@@ -96,7 +100,8 @@ func TestTheReadmeTakesAReaderToABootedInstance(t *testing.T) {
 	}
 	h := newHost(t)
 	h.cloudInit(readFile(t, r.dir+"/launched")).exits(t, 0)
-	contains(t, "the receipt", (<-done).exits(t, 0).stdout, "absent, in every version")
+	ended := <-done
+	contains(t, "the receipt", ended.exits(t, 0).stdout, "absent, in every version")
 	equal(t, "the secret", h.read("/etc/secret"), "hunter2")
 	s.expectPurged("web-1", api.StateRegistered)
 }
@@ -104,8 +109,13 @@ func TestTheReadmeTakesAReaderToABootedInstance(t *testing.T) {
 func TestTheManualsCommandsRunOnAStack(t *testing.T) {
 	t.Parallel()
 	for page, except := range map[string][]string{
-		"docs/fleets.md": nil, "docs/identity.md": nil, "docs/directory.md": nil, "docs/operating.md": nil, "docs/runbook.md": nil,
-		"docs/deploying.md": {"kindling doctor", "kindling serve"}, "infra/README.md": nil,
+		"docs/fleets.md":    nil,
+		"docs/identity.md":  nil,
+		"docs/directory.md": nil,
+		"docs/operating.md": nil,
+		"docs/runbook.md":   nil,
+		"docs/deploying.md": {"kindling doctor", "kindling serve"},
+		"infra/README.md":   nil,
 	} {
 		t.Run(page, func(t *testing.T) {
 			t.Parallel()

@@ -19,12 +19,14 @@ func TestTheSampleEventsTakeAMachineThroughItsLife(t *testing.T) {
 	s := newStack(t)
 	send := func(function, sample string, status int, replacements ...string) (answer events.APIGatewayV2HTTPResponse) {
 		t.Helper()
-		check(t, json.Unmarshal([]byte(s.invokeSample(function, sample, replacements...)), &answer))
+		reply := s.invokeSample(function, sample, replacements...)
+		check(t, json.Unmarshal([]byte(reply), &answer))
 		equal(t, "the status of "+sample, answer.StatusCode, status)
 		return answer
 	}
+	answer := send("admin", "machine-create.json", http.StatusCreated)
 	var created api.CreateMachineResponse
-	check(t, json.Unmarshal([]byte(send("admin", "machine-create.json", http.StatusCreated).Body), &created))
+	check(t, json.Unmarshal([]byte(answer.Body), &created))
 	pointer, err := provisioner.ParsePointer([]byte(created.Pointer))
 	check(t, err)
 
@@ -42,8 +44,10 @@ func TestTheSampleEventsTakeAMachineThroughItsLife(t *testing.T) {
 		send("admin", sample, http.StatusOK)
 	}
 
-	for _, sample := range []string{"machine-show.json", "machine-list.json", "machine-revoke.json", "machine-delete.json"} {
-		contains(t, "the answer to "+sample, send("admin", sample, http.StatusOK).Body, created.Machine.ID)
+	for _, verb := range []string{"show", "list", "revoke", "delete"} {
+		sample := "machine-" + verb + ".json"
+		answer := send("admin", sample, http.StatusOK)
+		contains(t, "the answer to "+sample, answer.Body, created.Machine.ID)
 	}
 	send("admin", "machine-show.json", http.StatusNotFound)
 }

@@ -18,23 +18,30 @@ import (
 	"kindling/internal/machine"
 )
 
-// The hops of a fleet's boot, by the class of their answers.
-const pointerHop, ticketHop, overLimit = 2, 3, 5
+// The first digit of an answer's status tells which step of a fleet's boot it belongs to.
+const (
+	pointerHop = 2
+	ticketHop  = 3
+	overLimit  = 5
+)
 
 func (o operator) apply(config string, flags ...string) string {
 	o.t.Helper()
-	return o.kindling(append([]string{"fleet", "apply", "f", "--config", tempFile(o.t, config)}, flags...)...).exits(o.t, 0).stdout
+	args := []string{"fleet", "apply", "f", "--config", tempFile(o.t, config)}
+	return o.stdoutOf(append(args, flags...)...)
 }
 
 func (o operator) members(want int) (all []api.Machine) {
 	o.t.Helper()
-	if o.json(&all, "machine", "list", "--fleet", "f"); len(all) != want {
+	o.json(&all, "machine", "list", "--fleet", "f")
+	if len(all) != want {
 		o.t.Fatalf("the fleet has %d machines, want %d", len(all), want)
 	}
 	return all
 }
 
-// afterHops calls seen between a boot request's effect and its reply, one at a time.
+// afterHops calls seen after each boot request has taken effect, and before its reply is sent.
+// The calls come one at a time.
 func (s *stack) afterHops(seen func(hop int, r *http.Request)) {
 	var mu sync.Mutex
 	s.gateway.intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
@@ -66,7 +73,8 @@ func (s *stack) bootLossy(t *testing.T, n int, idOf func(*host) string) {
 			panic(http.ErrAbortHandler)
 		}
 	})
-	ids, slots := make([]string, n), make(chan struct{}, 8)
+	ids := make([]string, n)
+	slots := make(chan struct{}, 8)
 	var wg sync.WaitGroup
 	for i := range n {
 		wg.Go(func() {
@@ -104,7 +112,7 @@ func TestFleetOfCloudInits(t *testing.T) {
 	pointer := s.apply("#!/bin/sh\n# "+marker+"\necho @@machine.id@@ >>/etc/id\n", "--template")
 	hosts := make(chan *host, 3)
 	for range cap(hosts) {
-		hosts <- newHost(t) // these outlive the subtests
+		hosts <- newHost(t) // These hosts outlive the subtests.
 	}
 	s.bootLossy(t, cap(hosts), func(sub *host) string {
 		h := <-hosts
@@ -114,7 +122,8 @@ func TestFleetOfCloudInits(t *testing.T) {
 		return first.read("/etc/id")
 	})
 	before := s.gateway.requests.Load()
-	(<-hosts).cloudInit(pointer).exits(t, 0)
+	rebooted := <-hosts
+	rebooted.cloudInit(pointer).exits(t, 0)
 	equal(t, "requests in a reboot", s.gateway.requests.Load()-before, 0)
 }
 
@@ -135,8 +144,10 @@ func TestFleetChangesDuringABoot(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s, h := newStack(t), newHost(t)
-			pointer, machines := s.apply(old, "--limit", c.limit), 1
+			s := newStack(t)
+			h := newHost(t)
+			pointer := s.apply(old, "--limit", c.limit)
+			machines := 1
 			if c.after == overLimit {
 				// A new clock hour would lift the limit in the middle of the test.
 				if left := time.Until(time.Now().Truncate(time.Hour).Add(time.Hour)); left < 30*time.Second {
@@ -155,7 +166,8 @@ func TestFleetChangesDuringABoot(t *testing.T) {
 			if len(changed) == 0 {
 				t.Fatalf("the boot never reached the change: %s", boot.output())
 			}
-			(<-changed).exits(t, 0)
+			change := <-changed
+			change.exits(t, 0)
 			if c.want == "" {
 				contains(t, "Ignition's log", boot.exits(t, 1).output(), "Gone")
 				s.members(0)
@@ -173,17 +185,20 @@ func TestFleetChangesDuringABoot(t *testing.T) {
 
 func TestFleetHardwareIDAndApproval(t *testing.T) {
 	t.Parallel()
-	s, h := newStack(t), newHost(t)
+	s := newStack(t)
+	h := newHost(t)
 	s.apply(ignitionConfig("3.3.0"), "--approve")
-	address := strings.TrimSpace(s.kindling("fleet", "pointer", "f", "--url").exits(t, 0).stdout)
-	pointer := fmt.Sprintf(`{"ignition":{"version":"3.3.0","config":{"replace":{"source":%q}}}}`, address+"&hwid=rack-7")
+	address := strings.TrimSpace(s.stdoutOf("fleet", "pointer", "f", "--url"))
+	source := address + "&hwid=rack-7"
+	pointer := fmt.Sprintf(`{"ignition":{"version":"3.3.0","config":{"replace":{"source":%q}}}}`, source)
 	ticket := s.ticketOf(t, pointer)
 	newHost(t).ignite(ticket).exits(t, 0)
 	newHost(t).ignite(pointer).exits(t, 0)
 	h.ignite(pointer).exits(t, 0)
 	first := s.members(1)[0]
 
-	printed := regexp.MustCompile(`fingerprint ([\w:+/=-]+)`).FindStringSubmatch(h.startUnit(checkinUnit).exits(t, 0).output())
+	output := h.startUnit(checkinUnit).exits(t, 0).output()
+	printed := regexp.MustCompile(`fingerprint ([\w:+/=-]+)`).FindStringSubmatch(output)
 	if printed == nil {
 		t.Fatal("the agent printed no fingerprint")
 	}
@@ -202,14 +217,15 @@ func TestFleetThroughAProxy(t *testing.T) {
 	t.Parallel()
 	hosts := http.NewServeMux()
 	proxy, ca := behindProxy(t, hosts)
-	s := newStack(t, "KINDLING_ENDPOINT=https://"+serviceHost, "AWS_ENDPOINT_URL_S3=https://"+bucketHost, "HTTPS_PROXY="+proxy, "SSL_CERT_FILE="+ca)
-	hosts.Handle(serviceHost+"/", forwardTo(t, s.gateway.url))
-	hosts.Handle(bucketHost+"/", forwardTo(t, s3URL))
-	hosts.HandleFunc(serviceHost+"/more.ign", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, ignitionConfig("3.3.0")) })
+	s := newProxiedStack(t, hosts, proxy, ca)
+	hosts.HandleFunc(serviceHost+"/more.ign", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, ignitionConfig("3.3.0"))
+	})
 
 	config := `{"ignition":{"version":"3.3.0","config":{"merge":[{"source":"https://` + serviceHost + `/more.ign"}]}}}`
 	h := newHost(t)
-	h.ignite(s.apply(config, "--proxy", proxy, "--ca-file", ca)).exits(t, 0)
+	pointer := s.apply(config, "--proxy", proxy, "--ca-file", ca)
+	h.ignite(pointer).exits(t, 0)
 	equal(t, "the merged file", h.read("/etc/secret"), marker)
 	h.startUnit(checkinUnit).exits(t, 0)
 	s.expectPurged(s.members(1)[0].Name, api.StateRegistered)

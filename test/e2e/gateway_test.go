@@ -41,11 +41,14 @@ func answerWith(status int, body string) interceptor {
 	}
 }
 
+var answerUnavailable = answerWith(http.StatusServiceUnavailable, `{"message":"Service Unavailable"}`)
+
 // once applies an interceptor to the first request alone.
 func once(first interceptor) interceptor {
 	var used atomic.Bool
 	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if used.Swap(true) {
+		alreadyUsed := used.Swap(true)
+		if alreadyUsed {
 			next.ServeHTTP(w, r)
 		} else {
 			first(w, r, next)
@@ -60,7 +63,11 @@ type principal struct {
 }
 
 func (p principal) env() []string {
-	return []string{"AWS_ACCESS_KEY_ID=" + p.AccessKeyID, "AWS_SECRET_ACCESS_KEY=" + p.SecretAccessKey, "AWS_SESSION_TOKEN=" + p.SessionToken}
+	return []string{
+		"AWS_ACCESS_KEY_ID=" + p.AccessKeyID,
+		"AWS_SECRET_ACCESS_KEY=" + p.SecretAccessKey,
+		"AWS_SESSION_TOKEN=" + p.SessionToken,
+	}
 }
 
 // gateway plays API Gateway's HTTP API, with the routes and authorizers of template.yaml.
@@ -73,7 +80,8 @@ type gateway struct {
 }
 
 func newGateway(t testing.TB, invoke func(function string, event []byte) ([]byte, error)) *gateway {
-	g, mux := &gateway{}, http.NewServeMux()
+	g := &gateway{}
+	mux := http.NewServeMux()
 	for _, route := range templateRoutes(t) {
 		pattern := strings.NewReplacer("ANY ", "", "+}", "...}").Replace(route.key)
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -90,10 +98,13 @@ func newGateway(t testing.TB, invoke func(function string, event []byte) ([]byte
 					},
 				}
 			}
-			payload, _ := json.Marshal(event) // strings always encode
+			payload, _ := json.Marshal(event) // Strings always encode.
 			reply, err := invoke(route.function, payload)
 			var answer events.APIGatewayV2HTTPResponse
-			if err != nil || json.Unmarshal(reply, &answer) != nil || answer.StatusCode == 0 {
+			if err == nil {
+				err = json.Unmarshal(reply, &answer)
+			}
+			if err != nil || answer.StatusCode == 0 {
 				t.Errorf("%s failed on %s: %v %s", route.function, route.key, err, reply)
 				http.Error(w, `{"message":"Internal Server Error"}`, http.StatusInternalServerError)
 				return
@@ -110,21 +121,28 @@ func newGateway(t testing.TB, invoke func(function string, event []byte) ([]byte
 		}
 	}))
 	t.Cleanup(server.Close)
-	g.url, g.close = server.URL, server.Close
+	g.url = server.URL
+	g.close = server.Close
 	return g
 }
 
-// intercept applies to every later request; nil ends it.
+// intercept puts an interceptor in front of every later request. Passing nil removes it.
 func (g *gateway) intercept(i interceptor) { g.interceptor.Store(&i) }
 
 // admit makes credentials that the gateway takes as proof of the ARN.
 func (g *gateway) admit(arn string) principal {
-	p := principal{aws.Credentials{AccessKeyID: "DUMMY" + rand.Text()[:15], SecretAccessKey: rand.Text(), SessionToken: rand.Text() + "+/="}, arn}
+	credentials := aws.Credentials{
+		AccessKeyID:     "DUMMY" + rand.Text()[:15],
+		SecretAccessKey: rand.Text(),
+		SessionToken:    rand.Text() + "+/=",
+	}
+	p := principal{credentials, arn}
 	g.principals.Store(p.AccessKeyID, p)
 	return p
 }
 
-var authorization = regexp.MustCompile(`^AWS4-HMAC-SHA256 Credential=(\w+)/[^,]+, ?SignedHeaders=([^,]+), ?Signature=(\w+)$`)
+var authorization = regexp.MustCompile(
+	`^AWS4-HMAC-SHA256 Credential=(\w+)/[^,]+, ?SignedHeaders=([^,]+), ?Signature=(\w+)$`)
 
 // verify signs the request again, with the headers that the caller says it signed.
 func (g *gateway) verify(r *http.Request) (principal, bool) {
@@ -158,10 +176,20 @@ func (g *gateway) verify(r *http.Request) (principal, bool) {
 func newEvent(r *http.Request, routeKey string) events.APIGatewayV2HTTPRequest {
 	source, _, _ := net.SplitHostPort(r.RemoteAddr)
 	event := events.APIGatewayV2HTTPRequest{
-		Version: "2.0", RouteKey: routeKey, RawPath: r.URL.EscapedPath(), RawQueryString: r.URL.RawQuery,
-		Headers: map[string]string{"host": r.Host}, QueryStringParameters: map[string]string{}, Body: string(peek(r)),
+		Version:               "2.0",
+		RouteKey:              routeKey,
+		RawPath:               r.URL.EscapedPath(),
+		RawQueryString:        r.URL.RawQuery,
+		Headers:               map[string]string{"host": r.Host},
+		QueryStringParameters: map[string]string{},
+		Body:                  string(peek(r)),
 		RequestContext: events.APIGatewayV2HTTPRequestContext{
-			RouteKey: routeKey, AccountID: account, Stage: "$default", RequestID: rand.Text(), DomainName: r.Host, TimeEpoch: time.Now().UnixMilli(),
+			RouteKey:   routeKey,
+			AccountID:  account,
+			Stage:      "$default",
+			RequestID:  rand.Text(),
+			DomainName: r.Host,
+			TimeEpoch:  time.Now().UnixMilli(),
 			HTTP: events.APIGatewayV2HTTPRequestContextHTTPDescription{
 				Method: r.Method, Path: r.URL.Path, Protocol: r.Proto, SourceIP: source, UserAgent: r.UserAgent(),
 			},
@@ -173,20 +201,23 @@ func newEvent(r *http.Request, routeKey string) events.APIGatewayV2HTTPRequest {
 	for name, values := range r.URL.Query() {
 		event.QueryStringParameters[name] = strings.Join(values, ",")
 	}
-	if kind := r.Header.Get("Content-Type"); event.Body != "" && !strings.HasPrefix(kind, "application/json") && !strings.HasPrefix(kind, "text/") {
-		event.Body, event.IsBase64Encoded = base64.StdEncoding.EncodeToString([]byte(event.Body)), true
+	contentType := r.Header.Get("Content-Type")
+	isText := strings.HasPrefix(contentType, "application/json") || strings.HasPrefix(contentType, "text/")
+	if event.Body != "" && !isText {
+		event.Body = base64.StdEncoding.EncodeToString([]byte(event.Body))
+		event.IsBase64Encoded = true
 	}
 	return event
 }
 
-// respond ignores multiValueHeaders, as version 2.0 of the payload does.
+// respond writes a function's answer. It ignores multiValueHeaders, as version 2.0 of the payload does.
 func respond(w http.ResponseWriter, answer events.APIGatewayV2HTTPResponse) {
 	for name, value := range answer.Headers {
 		w.Header().Set(name, value)
 	}
 	body := []byte(answer.Body)
 	if answer.IsBase64Encoded {
-		body, _ = base64.StdEncoding.DecodeString(answer.Body) // the client notices a bad one
+		body, _ = base64.StdEncoding.DecodeString(answer.Body) // The client notices a bad body.
 	}
 	w.WriteHeader(answer.StatusCode)
 	_, _ = w.Write(body)

@@ -60,7 +60,8 @@ func (h *host) has(path string) bool {
 	return err == nil
 }
 
-// enter mounts in a namespace of its own, so that removing the root can never reach through a mount.
+// enter runs a command in a host's root. It needs a mount namespace of its own, so that removing
+// the root can never delete files through a mount.
 const enter = `set -e
 root=$1 peers=$2
 shift 2
@@ -77,14 +78,16 @@ PATH=/opt/bin:$PATH exec chroot "$root" "$@"`
 // sh runs a script on the host. Whatever it leaves in the background ends with it.
 func (h *host) sh(script string) result {
 	h.t.Helper()
-	return h.begin(script)()
+	wait := h.startScript(script)
+	return wait()
 }
 
-// begin is sh for a test that acts while the script runs.
-func (h *host) begin(script string) (wait func() result) {
+// startScript starts a script on the host, and returns the function that waits for its end.
+func (h *host) startScript(script string) (wait func() result) {
 	h.t.Helper()
-	return begin(h.t, patience, program(h.env, "unshare", "--mount", "--uts", "--pid", "--fork", "--kill-child",
-		"sh", "-c", enter, "enter", h.root, peersDir, "/bin/sh", "-c", script))
+	cmd := program(h.env, "unshare", "--mount", "--uts", "--pid", "--fork", "--kill-child",
+		"sh", "-c", enter, "enter", h.root, repoPath(".peers"), "/bin/sh", "-c", script)
+	return begin(h.t, patience, cmd)
 }
 
 var execStart = regexp.MustCompile(`(?m)^ExecStart=(.*)$`)
@@ -105,12 +108,17 @@ func (h *host) ignite(userData string) (r result) {
 	h.write("/etc/selinux/config", "SELINUXTYPE=targeted\n")
 	initramfs := h.t.TempDir()
 	writeFile(h.t, initramfs+"/setfiles", "#!/bin/sh\ncat >/dev/null\n", 0o755)
-	env := []string{"PATH=" + initramfs + ":/usr/bin:/bin", "IGNITION_CONFIG_FILE=" + writeFile(h.t, initramfs+"/user-data", userData, 0o600)}
+	configFile := writeFile(h.t, initramfs+"/user-data", userData, 0o600)
+	env := []string{"PATH=" + initramfs + ":/usr/bin:/bin", "IGNITION_CONFIG_FILE=" + configFile}
 	for _, stage := range []string{"fetch", "files"} {
-		next := run(h.t, program(env, peer("ignition/usr/lib/dracut/modules.d/30ignition/ignition"),
+		cmd := program(env, peer("ignition/usr/lib/dracut/modules.d/30ignition/ignition"),
 			"-platform", "file", "-root", h.root, "-stage", stage, "-log-to-stdout",
-			"-config-cache", initramfs+"/cache.json", "-neednet", initramfs+"/neednet", "-state-file", initramfs+"/state"))
-		if r = (result{next.code, r.stdout + next.stdout, r.stderr + next.stderr}); r.code != 0 {
+			"-config-cache", initramfs+"/cache.json",
+			"-neednet", initramfs+"/neednet",
+			"-state-file", initramfs+"/state")
+		next := run(h.t, cmd)
+		r = result{next.code, r.stdout + next.stdout, r.stderr + next.stderr}
+		if r.code != 0 {
 			break
 		}
 	}
@@ -128,7 +136,8 @@ output: {all: ">> /var/log/cloud-init-output.log"}
 system_info: {distro: debian}
 `
 
-// cloudInitBoot waits for what the agent, with no systemd, leaves in the background.
+// cloudInitBoot runs cloud-init's stages. It then waits for the agent, which finishes in the
+// background where there is no systemd.
 const cloudInitBoot = `export PYTHONPATH=/peers/cloud-init/usr/lib/python3/dist-packages
 status=0
 for stage in 'init --local' init 'modules --mode config' 'modules --mode final'; do
@@ -143,13 +152,14 @@ func (h *host) seed(userData string) {
 	const seed = "/var/lib/cloud/seed/nocloud/"
 	if !h.has(seed) {
 		h.write("/etc/cloud/cloud.cfg", cloudConfig)
-		h.write("/etc/cloud/cloud.cfg.d/05_logging.cfg", readFile(h.t, peer("cloud-init/etc/cloud/cloud.cfg.d/05_logging.cfg")))
+		const logging = "/etc/cloud/cloud.cfg.d/05_logging.cfg"
+		h.write(logging, readFile(h.t, peer("cloud-init"+logging)))
 		h.write(seed+"meta-data", "instance-id: i-"+rand.Text()+"\n")
 	}
 	h.write(seed+"user-data", userData)
 }
 
-// cloudInit is one whole boot, with no systemd. A later one reads the user data again, as on EC2.
+// cloudInit runs one whole boot without systemd. Each boot reads the user data again, as on EC2.
 func (h *host) cloudInit(userData string) result {
 	h.t.Helper()
 	h.seed(userData)

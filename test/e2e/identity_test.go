@@ -63,7 +63,8 @@ func TestSecretFilesLandAfterALostReply(t *testing.T) {
 				pointer = s.create("node", c.config, s.secretFileFlags()...)
 			}
 			checkins := s.onCheckins(once(dropReply))
-			noSecrets(t, "the output", h.provision(pointer).exits(t, 0).output(), h.credentials.Load().SecretAccessKey)
+			output := h.provision(pointer).exits(t, 0).output()
+			noSecrets(t, "the output", output, h.credentials.Load().SecretAccessKey)
 			equal(t, "check-ins", checkins.Load(), 2)
 			h.expectSecretFiles()
 			m := s.expectPurged(s.only("--instance-id", sampleInstance).Name, api.StateRegistered)
@@ -73,7 +74,7 @@ func TestSecretFilesLandAfterALostReply(t *testing.T) {
 	}
 }
 
-// Only here can a file be empty: Secrets Manager has no empty values.
+// Only under serve can a file be empty, because Secrets Manager has no empty values.
 func TestSecretFilesComeFromAFolderUnderServe(t *testing.T) {
 	t.Parallel()
 	data := t.TempDir()
@@ -81,7 +82,8 @@ func TestSecretFilesComeFromAFolderUnderServe(t *testing.T) {
 	writeFile(t, data+"/secrets/binary", secretFiles[binaryPath], 0o600)
 	writeFile(t, data+"/secrets/empty", "", 0o600)
 	h := cli.ignited("node", "--secret-file", binaryPath+"=binary", "--secret-file", "/etc/empty=empty")
-	h.install("curl", `/usr/bin/curl "$@" && [ -e /lost ] || { : >/lost; exit 56; }`) // loses the first reply
+	// This curl loses the first reply.
+	h.install("curl", `/usr/bin/curl "$@" && [ -e /lost ] || { : >/lost; exit 56; }`)
 	h.sh("bash --posix /etc/kindling/agent checkin").exits(t, 0)
 	h.expectSecretFile(binaryPath, secretFiles[binaryPath])
 	h.expectSecretFile("/etc/empty", "")
@@ -90,11 +92,11 @@ func TestSecretFilesComeFromAFolderUnderServe(t *testing.T) {
 
 func TestOwedSecretFilesOutlastTheHold(t *testing.T) {
 	t.Parallel()
-	// held runs the agent until its third try, which comes long after the hold.
-	held := func(s *stack, h *instance, pointer string) (wait func() result) {
+	// startWaitingAgent returns after the agent's third try, which comes long after the hold has ended.
+	startWaitingAgent := func(s *stack, h *instance, pointer string) (wait func() result) {
 		h.ignite(pointer).exits(s.t, 0)
 		checkins := s.onCheckins(passOn)
-		wait = h.begin("sh /etc/kindling/agent checkin --hold 1")
+		wait = h.startScript("sh /etc/kindling/agent checkin --hold 1")
 		eventually(s.t, "three check-ins", func() bool { return checkins.Load() >= 3 })
 		h.expectNoSecretFiles()
 		return wait
@@ -103,8 +105,9 @@ func TestOwedSecretFilesOutlastTheHold(t *testing.T) {
 		t.Parallel()
 		s := newStack(t)
 		h := s.launch(nodeRole, sampleInstance)
-		wait := held(s, h, s.create("node", ignitionConfig("3.3.0"), s.secretFlag(binaryPath, "binary")))
-		contains(t, "the timeline", s.kindling("machine", "show", "node").exits(t, 0).stdout, "/binary does not exist")
+		pointer := s.create("node", ignitionConfig("3.3.0"), s.secretFlag(binaryPath, "binary"))
+		wait := startWaitingAgent(s, h, pointer)
+		contains(t, "the timeline", s.stdoutOf("machine", "show", "node"), "/binary does not exist")
 		s.createBinarySecret()
 		wait().exits(t, 0)
 		equal(t, "the file", h.read(binaryPath), secretFiles[binaryPath])
@@ -114,7 +117,9 @@ func TestOwedSecretFilesOutlastTheHold(t *testing.T) {
 		t.Parallel()
 		s := newStack(t)
 		h := s.launch(nodeRole, sampleInstance)
-		wait := held(s, h, s.apply(ignitionConfig("3.3.0"), append(s.secretFileFlags(), "--approve", "--cluster", "prod")...))
+		flags := append(s.secretFileFlags(), "--approve", "--cluster", "prod")
+		pointer := s.apply(ignitionConfig("3.3.0"), flags...)
+		wait := startWaitingAgent(s, h, pointer)
 		m := s.expectPurged(s.only().Name, api.StateUnapproved)
 		s.kindling("machine", "approve", m.Name).exits(t, 0)
 		contains(t, "the output", wait().exits(t, 0).output(), "unapproved; key fingerprint "+m.KeyFingerprint)
@@ -130,7 +135,8 @@ func TestOwedSecretFilesOutlastTheHold(t *testing.T) {
 		wrong := *right
 		wrong.SecretAccessKey = rand.Text()
 		h.credentials.Store(&wrong)
-		wait := held(s, h, s.create("node", ignitionConfig("3.3.0"), s.secretFileFlags()...))
+		pointer := s.create("node", ignitionConfig("3.3.0"), s.secretFileFlags()...)
+		wait := startWaitingAgent(s, h, pointer)
 		equal(t, "the files", s.expect("node", api.StateBooting).SecretFiles.State, api.FilesOwed)
 		h.credentials.Store(right)
 		contains(t, "the output", wait().exits(t, 0).output(), "node policy")
@@ -147,20 +153,20 @@ func TestAnInstanceChecksInOnceUntilItIsReleased(t *testing.T) {
 	node.expectSecretFiles()
 	name := s.only().Name
 
-	// again has the node's user data and its metadata service, as a pod on the node would.
-	again := func(code int) (*host, string) {
+	// bootCopy boots a host that has the node's user data and metadata service, as a pod on the node would.
+	bootCopy := func(code int) (*host, string) {
 		h := newHost(t)
 		h.env = node.env
 		return h, h.provision(pointer).exits(t, code).output()
 	}
-	pod, output := again(1)
+	pod, output := bootCopy(1)
 	contains(t, "the replay's output", output, "409")
 	pod.expectNoSecretFiles()
 	replay := s.only("--state", "booting")
 	equal(t, "conflicts of the replay", countEvents(replay, api.EventConflict), 1)
 	equal(t, "the replay's files", replay.SecretFiles.State, api.FilesOwed)
 	equal(t, "conflicts of the node", countEvents(s.expect(name, api.StateRegistered), api.EventConflict), 1)
-	contains(t, "the list", s.kindling("machine", "list").exits(t, 0).stdout, "conflict")
+	contains(t, "the list", s.stdoutOf("machine", "list"), "conflict")
 
 	s.trigger("instance-terminated.json")
 	m := s.only("--instance-id", sampleInstance)
@@ -168,10 +174,10 @@ func TestAnInstanceChecksInOnceUntilItIsReleased(t *testing.T) {
 	contains(t, "the answer to a terminated machine", node.agent("status").exits(t, 1).output(), "410")
 
 	s.kindling("machine", "delete", name).exits(t, 0)
-	pod, _ = again(1)
+	pod, _ = bootCopy(1)
 	pod.expectNoSecretFiles()
 	s.kindling("machine", "delete", name, "--release-instance").exits(t, 0)
-	reinstalled, _ := again(0)
+	reinstalled, _ := bootCopy(0)
 	reinstalled.expectSecretFiles()
 	equal(t, "the new machine", s.only("--instance-id", sampleInstance).State, api.StateRegistered)
 }
@@ -182,11 +188,12 @@ func TestAnUnprovenOrLateCheckinGetsNoFile(t *testing.T) {
 	flags := s.secretFileFlags()
 	boot := func(name, role, id string, more ...string) *instance {
 		h := s.launch(role, id)
-		h.ignite(s.create(name, ignitionConfig("3.3.0"), append(more, flags...)...)).exits(t, 0)
+		pointer := s.create(name, ignitionConfig("3.3.0"), append(more, flags...)...)
+		h.ignite(pointer).exits(t, 0)
 		return h
 	}
 	late := boot("late", nodeRole, "i-0000000a", "--window", "1s")
-	lapsed := time.After(2100 * time.Millisecond)
+	windowClosed := time.After(2100 * time.Millisecond)
 
 	unsigned := boot("unsigned", nodeRole, "i-0000000b")
 	unsigned.write("/etc/kindling/agent.env", unsigned.read("/etc/kindling/agent.env")+"sign_for=\n")
@@ -195,18 +202,20 @@ func TestAnUnprovenOrLateCheckinGetsNoFile(t *testing.T) {
 		"other-role": boot("other-role", nodeRole+"s", "i-0000000c"),
 		"a-person":   boot("a-person", nodeRole, "alice"),
 	} {
-		contains(t, "the output of "+name, h.startUnit(checkinUnit).exits(t, 1).output(), "must be signed by an EC2 instance with the role "+nodeRole)
+		output := h.startUnit(checkinUnit).exits(t, 1).output()
+		contains(t, "the output of "+name, output, "must be signed by an EC2 instance with the role "+nodeRole)
 		h.expectNoSecretFiles()
 		equal(t, "refusals of "+name, countEvents(s.expect(name, api.StateBooting), api.EventCheckinRefused), 1)
 	}
 
-	<-lapsed
-	for range 2 { // the unit fails at every boot
-		contains(t, "the late output", late.startUnit(checkinUnit).exits(t, 1).output(), "withheld: the check-in came after the window")
+	<-windowClosed
+	for range 2 { // The unit fails at every boot.
+		output := late.startUnit(checkinUnit).exits(t, 1).output()
+		contains(t, "the late output", output, "withheld: the check-in came after the window")
 	}
 	late.expectNoSecretFiles()
 	equal(t, "the late files", s.expectPurged("late", api.StateRegistered).SecretFiles.State, api.FilesWithheld)
-	contains(t, "the timeline", s.kindling("machine", "show", "late").exits(t, 0).stdout, "came after the window")
+	contains(t, "the timeline", s.stdoutOf("machine", "show", "late"), "came after the window")
 }
 
 func TestTheDoctorWarnsOfARoleThatTrustsMoreThanEC2(t *testing.T) {
@@ -215,17 +224,26 @@ func TestTheDoctorWarnsOfARoleThatTrustsMoreThanEC2(t *testing.T) {
 	s.setLifecycle(deploy(t).lifecycle()...)
 	s.trigger("schedule.json")
 	trust := func(principal string) *string {
-		return new(`{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{` + principal + `}}]}`)
+		statement := `{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{` + principal + `}}`
+		return new(`{"Version":"2012-10-17","Statement":[` + statement + `]}`)
 	}
-	const ec2, root = `"Service":"ec2.amazonaws.com"`, "arn:aws:iam::" + account + ":root"
+	const ec2 = `"Service":"ec2.amazonaws.com"`
+	const root = "arn:aws:iam::" + account + ":root"
 	roles := iam.NewFromConfig(peerConfig(motoURL))
-	made, err := roles.CreateRole(t.Context(), &iam.CreateRoleInput{RoleName: &s.name, Path: new("/nodes/"), AssumeRolePolicyDocument: trust(ec2)})
+	made, err := roles.CreateRole(t.Context(), &iam.CreateRoleInput{
+		RoleName:                 &s.name,
+		Path:                     new("/nodes/"),
+		AssumeRolePolicyDocument: trust(ec2),
+	})
 	check(t, err)
 	s.apply(ignitionConfig("3.3.0"), "--require-role", *made.Role.Arn)
 	defer s.deliverEvents()()
 	equal(t, "the verdict on EC2 alone", s.doctor(0)["role trust"].Verdict, api.VerdictOK)
 
-	_, err = roles.UpdateAssumeRolePolicy(t.Context(), &iam.UpdateAssumeRolePolicyInput{RoleName: &s.name, PolicyDocument: trust(ec2 + `,"AWS":"` + root + `"`)})
+	_, err = roles.UpdateAssumeRolePolicy(t.Context(), &iam.UpdateAssumeRolePolicyInput{
+		RoleName:       &s.name,
+		PolicyDocument: trust(ec2 + `,"AWS":"` + root + `"`),
+	})
 	check(t, err)
 	finding := s.doctor(0)["role trust"]
 	equal(t, "the verdict on more", finding.Verdict, api.VerdictWarning)

@@ -8,23 +8,29 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 
 	"kindling/api"
 )
 
-const checkinUnit, finishUnit = "kindling-checkin.service", "kindling-finish.service"
+const (
+	checkinUnit = "kindling-checkin.service"
+	finishUnit  = "kindling-finish.service"
+)
 
-// ignitionConfig writes the marker to /etc/secret.
+// ignitionConfig returns a config that writes the marker to /etc/secret.
 func ignitionConfig(spec string) string {
-	return fmt.Sprintf(`{"ignition":{"version":%q},"storage":{"files":[{"path":"/etc/secret","mode":384,"contents":{"source":"data:,%s"}}]}}`, spec, marker)
+	const file = `{"path":"/etc/secret","mode":384,"contents":{"source":"data:,` + marker + `"}}`
+	return fmt.Sprintf(`{"ignition":{"version":%q},"storage":{"files":[%s]}}`, spec, file)
 }
 
 // ignited creates a machine and runs Ignition on a new host, which has yet to check in.
 func (o operator) ignited(name string, flags ...string) *host {
 	o.t.Helper()
 	h := newHost(o.t)
-	h.ignite(o.create(name, ignitionConfig("3.3.0"), flags...)).exits(o.t, 0)
+	pointer := o.create(name, ignitionConfig("3.3.0"), flags...)
+	h.ignite(pointer).exits(o.t, 0)
 	equal(o.t, "the secret file", h.read("/etc/secret"), marker)
 	return h
 }
@@ -41,7 +47,7 @@ func TestIgnitionBootsChecksInAndIsPurged(t *testing.T) {
 			newHost(t).ignite(pointer).exits(t, 0)
 			h := newHost(t)
 			boot := h.ignite(pointer).exits(t, 0)
-			if spec != "3.0.0" { // whose token is in the URL, which Ignition logs
+			if spec != "3.0.0" { // Spec 3.0.0 has its token in the URL, which Ignition logs.
 				noSecrets(t, "Ignition's log", boot.output())
 			}
 			equal(t, "the secret file", h.read("/etc/secret"), marker)
@@ -65,19 +71,21 @@ func TestIgnitionRidesOutFaults(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
 	pointer := s.create("node", ignitionConfig("3.3.0"))
-	downloads := make(chan struct{}, 100)
+	var downloads atomic.Int64
 	s.aws.inject(func(c call) *fault {
-		if c.presigned {
-			if downloads <- struct{}{}; len(downloads) == 1 {
-				return &fault{http.StatusServiceUnavailable, "SlowDown"}
-			}
+		if !c.presigned {
+			return nil
+		}
+		attempt := downloads.Add(1)
+		if attempt == 1 {
+			return &fault{http.StatusServiceUnavailable, "SlowDown"}
 		}
 		return nil
 	})
 	s.gateway.intercept(once(dropReply))
 	h := newHost(t)
 	h.ignite(pointer).exits(t, 0)
-	equal(t, "downloads", len(downloads), 2)
+	equal(t, "downloads", downloads.Load(), 2)
 	equal(t, "the secret file", h.read("/etc/secret"), marker)
 	equal(t, "bundles", s.bundles("node"), 1)
 	h.startUnit(checkinUnit).exits(t, 0)
@@ -87,11 +95,13 @@ func TestIgnitionRidesOutFaults(t *testing.T) {
 func TestASpecTooNewForIgnitionIsNamedInTheTimeline(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
-	newHost(t).ignite(s.create("node", ignitionConfig("3.5.0"))).exits(t, 1)
-	contains(t, "the timeline", s.kindling("machine", "show", "node").exits(t, 0).stdout, "spec 3.5.0 and this client reads up to 3.3.0")
+	pointer := s.create("node", ignitionConfig("3.5.0"))
+	newHost(t).ignite(pointer).exits(t, 1)
+	timeline := s.stdoutOf("machine", "show", "node")
+	contains(t, "the timeline", timeline, "spec 3.5.0 and this client reads up to 3.3.0")
 }
 
-// The samples are other people's machines, so nothing applies them.
+// The samples are configs for other people's machines, so this test fetches them and applies none.
 func TestSamplesComeBackByteForByte(t *testing.T) {
 	t.Parallel()
 	dir := cmp.Or(os.Getenv("KINDLING_SAMPLES"), "testdata")
@@ -103,7 +113,8 @@ func TestSamplesComeBackByteForByte(t *testing.T) {
 	for i, path := range samples {
 		config := readFile(t, path)
 		pointer := s.create(fmt.Sprint("sample-", i), config)
-		if s.kindling("fetch", tempFile(t, pointer), "--checkin").exits(t, 0).stdout != config {
+		fetched := s.stdoutOf("fetch", tempFile(t, pointer), "--checkin")
+		if fetched != config {
 			t.Errorf("%s came back changed", path)
 		}
 	}

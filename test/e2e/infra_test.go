@@ -23,7 +23,7 @@ type example struct {
 // ingress rule can stand beside the ones that a test looks at.
 func readExample(t *testing.T, name string, types ...string) example {
 	t.Helper()
-	e := example{source: readFile(t, "../../infra/"+name)}
+	e := example{source: readFile(t, repoPath("infra", name))}
 	check(t, yaml.Unmarshal([]byte(e.source), &e))
 	var found []string
 	for _, r := range e.Resources {
@@ -68,11 +68,14 @@ func TestInstanceExample(t *testing.T) {
 
 func TestAutoScalingExample(t *testing.T) {
 	e := readExample(t, "autoscaling.yaml",
-		"AutoScaling::AutoScalingGroup", "EC2::LaunchTemplate", "EC2::SecurityGroup", "IAM::InstanceProfile", "IAM::Role")
+		"AutoScaling::AutoScalingGroup",
+		"EC2::LaunchTemplate", "EC2::SecurityGroup",
+		"IAM::InstanceProfile", "IAM::Role")
 	profile := e.expectSafeLaunch(t, e.Resources["LaunchTemplate"].Properties["LaunchTemplateData"])
 	equal(t, "instance profile", fmt.Sprint(profile), "map[Arn:NodeProfile.Arn]")
 	equal(t, "the profile's roles", fmt.Sprint(e.Resources["NodeProfile"].Properties["Roles"]), "[NodeRole]")
-	contains(t, "the group's launch template", fmt.Sprint(e.Resources["Group"].Properties["LaunchTemplate"]), "LaunchTemplateId:LaunchTemplate ")
+	launchTemplate := fmt.Sprint(e.Resources["Group"].Properties["LaunchTemplate"])
+	contains(t, "the group's launch template", launchTemplate, "LaunchTemplateId:LaunchTemplate ")
 
 	equal(t, "the role's properties", e.propertyNames("NodeRole"), "AssumeRolePolicyDocument ManagedPolicyArns")
 	var role struct {
@@ -80,7 +83,8 @@ func TestAutoScalingExample(t *testing.T) {
 		ManagedPolicyArns        any
 	}
 	convert(t, e.Resources["NodeRole"].Properties, &role)
-	equal(t, "who may assume the role", fmt.Sprint(role.AssumeRolePolicyDocument.Statement), "[{map[Service:ec2.amazonaws.com]}]")
+	trusted := fmt.Sprint(role.AssumeRolePolicyDocument.Statement)
+	equal(t, "who may assume the role", trusted, "[{map[Service:ec2.amazonaws.com]}]")
 	equal(t, "the role's policies", fmt.Sprint(role.ManagedPolicyArns), "[HasNodePolicy [NodePolicyArn] AWS::NoValue]")
 	equal(t, "the default policy", e.Parameters["NodePolicyArn"]["Default"], "")
 }

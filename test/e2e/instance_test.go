@@ -31,9 +31,11 @@ type instance struct {
 // launch makes an instance whose credentials the gateway takes for a session of the role.
 func (s *stack) launch(role, id string) *instance {
 	s.t.Helper()
-	name, session := role[strings.LastIndexByte(role, '/')+1:], rand.Text()
+	name := role[strings.LastIndexByte(role, '/')+1:]
+	session := rand.Text()
 	i := &instance{host: newHost(s.t)}
-	i.credentials.Store(new(s.gateway.admit("arn:aws:sts::" + account + ":assumed-role/" + name + "/" + id)))
+	credentials := s.gateway.admit("arn:aws:sts::" + account + ":assumed-role/" + name + "/" + id)
+	i.credentials.Store(&credentials)
 
 	const roles = "/latest/meta-data/iam/security-credentials/"
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -48,9 +50,14 @@ func (s *stack) launch(role, id string) *instance {
 			fmt.Fprint(w, name)
 		case route == "GET "+roles+name:
 			p := i.credentials.Load()
-			document, _ := json.MarshalIndent(map[string]string{ // strings always encode
-				"Code": "Success", "Type": "AWS-HMAC", "AccessKeyId": p.AccessKeyID, "SecretAccessKey": p.SecretAccessKey, "Token": p.SessionToken,
-			}, "", "  ")
+			fields := map[string]string{
+				"Code":            "Success",
+				"Type":            "AWS-HMAC",
+				"AccessKeyId":     p.AccessKeyID,
+				"SecretAccessKey": p.SecretAccessKey,
+				"Token":           p.SessionToken,
+			}
+			document, _ := json.MarshalIndent(fields, "", "  ") // Strings always encode.
 			fmt.Fprint(w, strings.ReplaceAll(string(document), `": `, `" : `))
 		default:
 			http.NotFound(w, r)
@@ -61,8 +68,10 @@ func (s *stack) launch(role, id string) *instance {
 
 	i.spyOn("curl")
 	s.t.Cleanup(func() {
-		if p := i.credentials.Load(); i.has("/spied") {
-			noSecrets(s.t, "curl's arguments and environment", i.read("/spied"), session, p.SecretAccessKey, p.SessionToken)
+		if i.has("/spied") {
+			p := i.credentials.Load()
+			spied := i.read("/spied")
+			noSecrets(s.t, "curl's arguments and environment", spied, session, p.SecretAccessKey, p.SessionToken)
 		}
 	})
 	return i
@@ -74,7 +83,7 @@ func (h *host) spyOn(name string) {
 	h.install(name, `{ echo "$@"; env; } >>/spied; exec /usr/bin/`+name+` "$@"`)
 }
 
-// provision is a first boot up to the end of the check-in, by the provisioner that the pointer is for.
+// provision runs a first boot to the end of the check-in, with the provisioner that the pointer is for.
 func (h *host) provision(pointer string) result {
 	h.t.Helper()
 	if strings.HasPrefix(pointer, "#include") {
@@ -89,9 +98,12 @@ func (h *host) provision(pointer string) result {
 const binaryPath = "/var/lib/new folder/key.bin"
 
 // secretFiles are contents by path. They hold what a shell would drop or interpret.
-var secretFiles = map[string]string{binaryPath: "\x00\xff\r\n$(id) \\n %s " + marker + "\nend\n\n", "/etc/text": "grüße " + marker}
+var secretFiles = map[string]string{
+	binaryPath:  "\x00\xff\r\n$(id) \\n %s " + marker + "\nend\n\n",
+	"/etc/text": "grüße " + marker,
+}
 
-// secretFlag names a secret under the stack's prefix for a path.
+// secretFlag returns the flag that delivers one of the stack's secrets to a path.
 func (s *stack) secretFlag(path, name string) string {
 	return "--secret-file=" + path + "=kindling/" + s.name + "/" + name
 }

@@ -13,7 +13,17 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const kubeadmExample = "../../infra/kubeadm/"
+func kubeadmExample(file string) string { return repoPath("infra/kubeadm", file) }
+
+const joinTokenPath = "/etc/kubernetes/join-token"
+
+// applyKubeadmFleet applies the example's node config, and returns the fleet's pointer.
+func (s *stack) applyKubeadmFleet() string {
+	s.t.Helper()
+	config := readFile(s.t, kubeadmExample("node.yaml"))
+	tokenFlag := s.secretFlag(joinTokenPath, "join-token")
+	return s.apply(config, "--cluster", "prod", "--require-role", nodeRole, tokenFlag)
+}
 
 // The stand-ins note their arguments in /spied. kubeadm fails while /down exists.
 const (
@@ -30,7 +40,10 @@ esac`
 
 func TestKubeadmExample(t *testing.T) {
 	t.Parallel()
-	const joinUnit, rotateUnit, tokenPath = "kubeadm-join.service", "kubeadm-rotate.service", "/etc/kubernetes/join-token"
+	const (
+		joinUnit   = "kubeadm-join.service"
+		rotateUnit = "kubeadm-rotate.service"
+	)
 	s := newStack(t)
 	secret := "kindling/" + s.name + "/join-token"
 	s.createSecret(secret, "none yet")
@@ -39,24 +52,30 @@ func TestKubeadmExample(t *testing.T) {
 	control.env = []string{"SECRET_ID=" + secret}
 	control.install("kubeadm", kubeadmStandIn)
 	control.install("aws", awsStandIn)
-	writeFile(t, control.root+"/opt/bin/rotate-join-token.sh", readFile(t, kubeadmExample+"rotate-join-token.sh"), 0o755)
+	rotateScript := readFile(t, kubeadmExample("rotate-join-token.sh"))
+	writeFile(t, control.root+"/opt/bin/rotate-join-token.sh", rotateScript, 0o755)
 	for _, unit := range []string{rotateUnit, "kubeadm-rotate.timer"} {
-		control.write(unitDir+unit, readFile(t, kubeadmExample+unit))
+		control.write(unitDir+unit, readFile(t, kubeadmExample(unit)))
 	}
 	control.addSystemUnits()
 	control.enableAsWritten("kubeadm-rotate.timer")
 	equal(t, "systemd's complaints on the control plane", control.verify().exits(t, 0).output(), "")
 
-	s.kindling("check", kubeadmExample+"node.yaml").exits(t, 0)
+	s.kindling("check", kubeadmExample("node.yaml")).exits(t, 0)
 	s.kindling("cluster", "set", "prod", "--ca-fingerprint", caFingerprint).exits(t, 0)
-	pointer := s.apply(readFile(t, kubeadmExample+"node.yaml"), "--cluster", "prod", "--require-role", nodeRole, s.secretFlag(tokenPath, "join-token"))
+	pointer := s.applyKubeadmFleet()
 
 	for day, token := range []string{"day001.0123456789abcdef", "day002.fedcba9876543210"} {
 		control.write("/next-token", token+"\n")
-		noSecrets(t, "the rotation's output and commands", control.startUnit(rotateUnit).exits(t, 0).output()+control.read("/spied"), token)
-		contains(t, "the rotation's commands", control.read("/spied"), "kubeadm token create --ttl 48h")
-		contains(t, "the rotation's commands", control.read("/spied"), "--secret-id "+secret)
-		_, err := s.secrets.PutSecretValue(t.Context(), &secretsmanager.PutSecretValueInput{SecretId: &secret, SecretString: new(control.read("/stored"))})
+		rotation := control.startUnit(rotateUnit).exits(t, 0)
+		commands := control.read("/spied")
+		noSecrets(t, "the rotation's output and commands", rotation.output()+commands, token)
+		contains(t, "the rotation's commands", commands, "kubeadm token create --ttl 48h")
+		contains(t, "the rotation's commands", commands, "--secret-id "+secret)
+		_, err := s.secrets.PutSecretValue(t.Context(), &secretsmanager.PutSecretValueInput{
+			SecretId:     &secret,
+			SecretString: new(control.read("/stored")),
+		})
 		check(t, err)
 
 		id := fmt.Sprintf("i-%08d", day)
@@ -69,7 +88,8 @@ func TestKubeadmExample(t *testing.T) {
 
 		node.write("/down", "")
 		output += node.startUnit(joinUnit).exits(t, 1).output()
-		contains(t, "the list", s.kindling("machine", "list", "--instance-id", id).exits(t, 0).stdout, "reports failed: kubeadm join exited with 3")
+		list := s.stdoutOf("machine", "list", "--instance-id", id)
+		contains(t, "the list", list, "reports failed: kubeadm join exited with 3")
 		check(t, os.Remove(node.root+"/down"))
 		output += node.startUnit(joinUnit).exits(t, 0).output()
 		equal(t, "the failure after a join", s.only("--instance-id", id).Reported.Failed, "")
@@ -80,10 +100,11 @@ func TestKubeadmExample(t *testing.T) {
 			}
 		}
 		check(t, yaml.Unmarshal([]byte(node.read("/joined")), &joined))
-		equal(t, "the token of the join", joined.Discovery.BootstrapToken["token"], any(token))
-		equal(t, "the CA of the join", fmt.Sprint(joined.Discovery.BootstrapToken["caCertHashes"]), "["+caFingerprint+"]")
+		bootstrap := joined.Discovery.BootstrapToken
+		equal(t, "the token of the join", bootstrap["token"], any(token))
+		equal(t, "the CA of the join", fmt.Sprint(bootstrap["caCertHashes"]), "["+caFingerprint+"]")
 		noSecrets(t, "the node's output and commands", output+node.read("/spied"), token)
-		equal(t, "the token is still on the node", node.has(tokenPath) || node.has("/run/kubeadm-join.yaml"), false)
+		equal(t, "the token is still on the node", node.has(joinTokenPath) || node.has("/run/kubeadm-join.yaml"), false)
 
 		node.addSystemUnits()
 		node.enableAsWritten(joinUnit)
@@ -93,7 +114,8 @@ func TestKubeadmExample(t *testing.T) {
 
 	control.write("/down", "")
 	control.startUnit(rotateUnit).exits(t, 3)
-	equal(t, "writes of the secret, after a failed rotation", strings.Count(control.read("/spied"), "put-secret-value"), 2)
+	writes := strings.Count(control.read("/spied"), "put-secret-value")
+	equal(t, "writes of the secret, after a failed rotation", writes, 2)
 	left, _ := filepath.Glob(control.root + "/run/join-token.*")
 	equal(t, "tokens left on the control plane", len(left), 0)
 }

@@ -18,9 +18,9 @@ import (
 	"testing"
 )
 
-// TestMain sets these, once.
+// TestMain sets these before any test runs.
 var (
-	peersDir, binDir string
+	repoRoot, binDir string
 	motoURL, s3URL   string
 )
 
@@ -49,7 +49,8 @@ func runAll(m *testing.M) (int, error) {
 		return 0, err
 	}
 	defer os.RemoveAll(dir)
-	if peersDir, err = filepath.Abs("../../.peers"); err != nil {
+	repoRoot, err = filepath.Abs("../..")
+	if err != nil {
 		return 0, err
 	}
 	binDir = dir + "/bin"
@@ -57,22 +58,29 @@ func runAll(m *testing.M) (int, error) {
 		return 0, err
 	}
 
-	motoAddress, s3Address := newAddress(), newAddress()
-	motoURL, s3URL = "http://"+motoAddress, "http://"+s3Address
+	motoAddress := newAddress()
+	motoURL = "http://" + motoAddress
 	_, motoPort, _ := strings.Cut(motoAddress, ":")
-	moto, err := launch(motoAddress, program(nil, peer("moto/bin/python"), "../../scripts/moto_server.py", motoPort))
+	motoCommand := program(nil, peer("moto/bin/python"), repoPath("scripts/moto_server.py"), motoPort)
+	moto, err := launch(motoAddress, motoCommand)
 	if err != nil {
 		return 0, err
 	}
 	defer moto.stop()
-	s3, err := launch(s3Address, program(nil, peer("bin/versitygw"), "--port", s3Address, "--access", peerKey, "--secret", peerKey,
-		"--quiet", "posix", "--versioning-dir", dir+"/versions", dir+"/s3"))
+
+	s3Address := newAddress()
+	s3URL = "http://" + s3Address
+	s3Command := program(nil, peer("bin/versitygw"), "--port", s3Address, "--access", peerKey, "--secret", peerKey,
+		"--quiet", "posix", "--versioning-dir", dir+"/versions", dir+"/s3")
+	s3, err := launch(s3Address, s3Command)
 	if err != nil {
 		return 0, err
 	}
 	defer s3.stop()
 
-	build := exec.Command("go", "build", "-buildvcs=false", "-tags", "lambda.norpc", "-o", binDir+"/", "../../cmd/kindling", "../../functions/...")
+	build := exec.Command("go", "build", "-buildvcs=false", "-tags", "lambda.norpc", "-o", binDir+"/",
+		"./cmd/kindling", "./functions/...")
+	build.Dir = repoRoot
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("building: %w\n%s", err, out)
@@ -91,7 +99,11 @@ func requireIsolation() error {
 	return err
 }
 
-func peer(path string) string { return filepath.Join(peersDir, path) }
+// repoPath makes an absolute path from one that starts at the repository's root.
+func repoPath(parts ...string) string { return filepath.Join(repoRoot, filepath.Join(parts...)) }
+
+// peer returns the path of a file that scripts/peers.sh installed.
+func peer(path string) string { return repoPath(".peers", path) }
 
 func check(t testing.TB, err error) {
 	t.Helper()

@@ -30,7 +30,8 @@ var operatorsDay = []func(*stack){
 
 func TestAnOperatorsDayNeedsEveryRightOfEveryRole(t *testing.T) {
 	t.Parallel()
-	plain, versioned := newStack(t), newStack(t)
+	plain := newStack(t)
+	versioned := newStack(t)
 	versioned.keepVersions()
 	stacks := []*stack{plain, versioned}
 	for _, s := range stacks {
@@ -58,8 +59,8 @@ func expireAndPrune(s *stack) {
 	s.create("forgotten", ignitionConfig("3.3.0"), "--ttl", brief.String())
 	time.Sleep(brief)
 	contains(s.t, "the sweep", s.trigger("schedule.json"), `"overdue":0`)
-	contains(s.t, "the dry run", s.kindling("machine", "prune", "--dry-run").exits(s.t, 0).stdout, "forgotten")
-	s.kindling("machine", "prune").exits(s.t, 1) // nobody answers its question
+	contains(s.t, "the dry run", s.stdoutOf("machine", "prune", "--dry-run"), "forgotten")
+	s.kindling("machine", "prune").exits(s.t, 1) // Nobody answers its question.
 	s.expectPurged("forgotten", api.StateExpired)
 	s.kindling("machine", "prune", "--yes").exits(s.t, 0)
 	s.kindling("machine", "show", "forgotten").exits(s.t, 1)
@@ -69,7 +70,10 @@ func expireAndPrune(s *stack) {
 func passTheDoctor(s *stack) {
 	defer s.deliverEvents()()
 	findings := s.doctor(0)
-	for _, name := range []string{"events", "sweep", "bucket lifecycle", "trial: purge", "trial: replay", "trial: fleet", "trial: fleet delete"} {
+	checks := []string{
+		"events", "sweep", "bucket lifecycle", "trial: purge", "trial: replay", "trial: fleet", "trial: fleet delete",
+	}
+	for _, name := range checks {
 		equal(s.t, "the verdict on "+name, findings[name].Verdict, api.VerdictOK)
 	}
 }
@@ -87,11 +91,12 @@ func rotateAndRetire(s *stack) {
 	s.kindling("key", "retire", old).exits(s.t, 0)
 	s.json(&keys, "key", "list")
 	equal(s.t, "only the new key is left", len(keys) == 1 && keys[0].ID != old, true)
-	s.kindling("fetch", tempFile(s.t, s.create("signed-after", ignitionConfig("3.3.0")))).exits(s.t, 0)
+	newPointer := tempFile(s.t, s.create("signed-after", ignitionConfig("3.3.0")))
+	s.kindling("fetch", newPointer).exits(s.t, 0)
 }
 
 func bootAFleetAndDeleteIt(s *stack) {
-	pointer := s.kindling("fleet", "apply", "workers", "--config", tempFile(s.t, ignitionConfig("3.3.0"))).exits(s.t, 0).stdout
+	pointer := s.stdoutOf("fleet", "apply", "workers", "--config", tempFile(s.t, ignitionConfig("3.3.0")))
 	s.kindling("fetch", tempFile(s.t, pointer), "--checkin").exits(s.t, 0)
 	var members []api.Machine
 	s.json(&members, "machine", "list", "--fleet", "workers")
@@ -109,10 +114,12 @@ func bootAFleetAndDeleteIt(s *stack) {
 func joinAClusterAndTerminate(s *stack) {
 	s.kindling("cluster", "set", "prod", "--ca-fingerprint", caFingerprint).exits(s.t, 0)
 	h := s.launch(nodeRole, sampleInstance)
-	h.provision(s.create("joiner", ignitionConfig("3.3.0"), append(s.secretFileFlags(), "--cluster", "prod")...)).exits(s.t, 0)
+	flags := append(s.secretFileFlags(), "--cluster", "prod")
+	pointer := s.create("joiner", ignitionConfig("3.3.0"), flags...)
+	h.provision(pointer).exits(s.t, 0)
 	h.expectSecretFiles()
 	contains(s.t, "the machine's directory", h.read("/etc/kindling/directory.json"), "joiner")
-	contains(s.t, "the operator's directory", s.kindling("directory", "prod").exits(s.t, 0).stdout, "joiner")
+	contains(s.t, "the operator's directory", s.stdoutOf("directory", "prod"), "joiner")
 	s.trigger("instance-terminated.json")
 	s.expect("joiner", api.StateTerminated)
 	s.kindling("machine", "delete", "joiner", "--release-instance").exits(s.t, 0)
@@ -142,20 +149,24 @@ func TestTheDoctorNamesTheFixesForAMisconfiguredBucket(t *testing.T) {
 	}
 
 	s.setLifecycle(lifecycleRule{Status: "Enabled", ExpirationInDays: 7})
-	contains(t, "the fix for a short rule", s.doctor(1, "--event-timeout", "1s")["bucket lifecycle"].Fix, "narrow that rule")
+	findings = s.doctor(1, "--event-timeout", "1s")
+	contains(t, "the fix for a short rule", findings["bucket lifecycle"].Fix, "narrow that rule")
 
 	s.setLifecycle(deploy(t).lifecycle()...)
 	s.trigger("schedule.json")
 	defer s.deliverEvents()()
-	equal(t, "the verdict on versioning, once all else is mended", s.doctor(0, "--fix")["bucket versioning"].Verdict, api.VerdictWarning)
+	versioning := s.doctor(0, "--fix")["bucket versioning"]
+	equal(t, "the verdict on versioning, once all else is mended", versioning.Verdict, api.VerdictWarning)
 	equal(t, "objects afterwards", len(s.objects("")), 0)
 }
 
 // doctor runs the command, which must end with the code, and returns its findings by check.
 func (s *stack) doctor(code int, flags ...string) map[string]api.Finding {
 	s.t.Helper()
+	args := append([]string{"doctor", "--json"}, flags...)
+	printed := s.kindling(args...).exits(s.t, code).stdout
 	var findings []api.Finding
-	check(s.t, json.Unmarshal([]byte(s.kindling(append([]string{"doctor", "--json"}, flags...)...).exits(s.t, code).stdout), &findings))
+	check(s.t, json.Unmarshal([]byte(printed), &findings))
 	byCheck := map[string]api.Finding{}
 	for _, f := range findings {
 		byCheck[f.Check] = f
@@ -163,15 +174,17 @@ func (s *stack) doctor(code int, flags ...string) map[string]api.Finding {
 	return byCheck
 }
 
-// deliverEvents plays EventBridge until stop is called: purge hears of each object that
-// appears under machines/.
+// deliverEvents stands in for EventBridge until stop is called. It sends the purge function an
+// event for each object that appears under machines/.
 func (s *stack) deliverEvents() (stop func()) {
-	sample := strings.ReplaceAll(readFile(s.t, "../../events/object-created.json"), "kindling-local", s.name)
+	sample := strings.ReplaceAll(readFile(s.t, repoPath("events/object-created.json")), "kindling-local", s.name)
 	delivered := map[string]bool{}
 	for _, key := range s.objects(machine.BundlePrefix) {
 		delivered[key] = true
 	}
-	quit, done := make(chan struct{}), make(chan struct{})
+	bundles := &s3.ListObjectsV2Input{Bucket: &s.name, Prefix: aws.String(machine.BundlePrefix)}
+	quit := make(chan struct{})
+	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		for {
@@ -181,16 +194,19 @@ func (s *stack) deliverEvents() (stop func()) {
 			case <-time.After(100 * time.Millisecond):
 			}
 			// A listing may race with a delete, and the next one makes up for it.
-			page, err := s.s3.ListObjectsV2(s.t.Context(), &s3.ListObjectsV2Input{Bucket: &s.name, Prefix: aws.String(machine.BundlePrefix)})
+			page, err := s.s3.ListObjectsV2(s.t.Context(), bundles)
 			if err != nil {
 				continue
 			}
 			for _, object := range page.Contents {
-				if key := *object.Key; !delivered[key] {
-					delivered[key] = true
-					if _, err := s.functions["purge"].invoke([]byte(strings.Replace(sample, sampleKey, key, 1))); err != nil {
-						s.t.Errorf("the event for %s: %v", key, err)
-					}
+				key := *object.Key
+				if delivered[key] {
+					continue
+				}
+				delivered[key] = true
+				event := strings.Replace(sample, sampleKey, key, 1)
+				if _, err := s.functions["purge"].invoke([]byte(event)); err != nil {
+					s.t.Errorf("the event for %s: %v", key, err)
 				}
 			}
 		}
@@ -205,8 +221,8 @@ func motoS3() *s3.Client {
 	return s3.NewFromConfig(peerConfig(motoURL), func(o *s3.Options) { o.UsePathStyle = true })
 }
 
-// setLifecycle gives the rules to the bucket's namesake on moto, where the recorder sends the
-// functions' questions about them.
+// setLifecycle puts the rules on a bucket of the same name on moto. Versitygw has no lifecycle
+// rules, so the recorder sends the functions' calls about them to moto.
 func (s *stack) setLifecycle(rules ...lifecycleRule) {
 	s.t.Helper()
 	_, err := motoS3().CreateBucket(s.t.Context(), &s3.CreateBucketInput{Bucket: &s.name})
@@ -225,6 +241,9 @@ func (s *stack) setLifecycle(rules ...lifecycleRule) {
 		}
 		configuration.Rules = append(configuration.Rules, rule)
 	}
-	_, err = motoS3().PutBucketLifecycleConfiguration(s.t.Context(), &s3.PutBucketLifecycleConfigurationInput{Bucket: &s.name, LifecycleConfiguration: &configuration})
+	_, err = motoS3().PutBucketLifecycleConfiguration(s.t.Context(), &s3.PutBucketLifecycleConfigurationInput{
+		Bucket:                 &s.name,
+		LifecycleConfiguration: &configuration,
+	})
 	check(s.t, err)
 }

@@ -15,18 +15,19 @@ import (
 	"time"
 )
 
-// patience bounds every wait. It only ends a hang.
+// patience bounds every wait. It is there to end a hang, and no test should come near it.
 const patience = 90 * time.Second
 
-// brief is a TTL that a test can wait out, and that outlasts any create which is in time.
+// brief is short enough for a test to wait out, and long enough for a create to finish first.
 const brief = 6 * time.Second
 
 var portsTaken atomic.Int32
 
-// newAddress needs no probing: the namespace is ours, and the kernel's own choices lie higher.
+// newAddress returns an unused address. It need not probe, because the tests have the network
+// namespace to themselves and the kernel picks its own ports from a higher range.
 func newAddress() string { return fmt.Sprintf("127.0.0.1:%d", 20000+portsTaken.Add(1)) }
 
-// program is a command that inherits no environment, in a process group of its own.
+// program returns a command that inherits no environment and has a process group of its own.
 func program(env []string, name string, args ...string) *exec.Cmd {
 	cmd := exec.Command(name, args...)
 	cmd.Env = append([]string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "AWS_EC2_METADATA_DISABLED=true"}, env...)
@@ -61,7 +62,8 @@ func run(t testing.TB, cmd *exec.Cmd) result {
 
 func runWithin(t testing.TB, limit time.Duration, cmd *exec.Cmd) result {
 	t.Helper()
-	return begin(t, limit, cmd)()
+	wait := begin(t, limit, cmd)
+	return wait()
 }
 
 // begin starts a command, and returns the function that waits for its end.
@@ -73,8 +75,9 @@ func begin(t testing.TB, limit time.Duration, cmd *exec.Cmd) (wait func() result
 	timer := time.AfterFunc(limit, func() { kill(cmd) })
 	return func() result {
 		t.Helper()
-		_ = cmd.Wait() // the exit code says it
-		if !timer.Stop() {
+		_ = cmd.Wait() // The exit code reports a failure.
+		inTime := timer.Stop()
+		if !inTime {
 			t.Fatalf("%s hung:\n%s%s", cmd.Path, &stdout, &stderr)
 		}
 		return result{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
@@ -83,10 +86,12 @@ func begin(t testing.TB, limit time.Duration, cmd *exec.Cmd) (wait func() result
 
 func eventually(t testing.TB, what string, happened func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !happened(); time.Sleep(50 * time.Millisecond) {
+	deadline := time.Now().Add(patience)
+	for !happened() {
 		if time.Now().After(deadline) {
-			t.Fatalf("waited in vain for %s", what)
+			t.Fatalf("timed out waiting for %s", what)
 		}
+		time.Sleep(50 * time.Millisecond)
 	}
 }
 
@@ -102,7 +107,7 @@ type daemon struct {
 // launch starts a server and waits until it listens.
 func launch(address string, cmd *exec.Cmd) (*daemon, error) { return launchOn("tcp", address, cmd) }
 
-// spawn starts a server.
+// spawn starts a command in the background and collects its output.
 func spawn(cmd *exec.Cmd) (*daemon, error) {
 	d := &daemon{cmd: cmd, done: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr = d, d
@@ -121,8 +126,10 @@ func launchOn(network, address string, cmd *exec.Cmd) (*daemon, error) {
 	if err != nil {
 		return nil, err
 	}
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
-		if conn, err := net.Dial(network, address); err == nil {
+	deadline := time.Now().Add(patience)
+	for time.Now().Before(deadline) {
+		conn, err := net.Dial(network, address)
+		if err == nil {
 			return d, conn.Close()
 		}
 		select {
@@ -147,7 +154,7 @@ func (d *daemon) log() string {
 	return d.out.String()
 }
 
-// stop asks first, so that the server can end its own children.
+// stop sends SIGTERM before it kills, so that the server can end its own children.
 func (d *daemon) stop() {
 	_ = d.cmd.Process.Signal(syscall.SIGTERM)
 	select {

@@ -55,7 +55,22 @@ func behindProxy(t testing.TB, hosts http.Handler) (proxy, ca string) {
 	t.Cleanup(front.Close)
 	tunnel := httptest.NewServer(tunnelTo(front.Listener.Addr().String()))
 	t.Cleanup(tunnel.Close)
-	return tunnel.URL, tempFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw})))
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw})
+	return tunnel.URL, tempFile(t, string(certificate))
+}
+
+// newProxiedStack starts a stack, and adds its gateway and S3 to the hosts behind the proxy. The
+// functions use the proxy too, because a presigned URL names the host that they know S3 by.
+func newProxiedStack(t testing.TB, hosts *http.ServeMux, proxy, ca string) *stack {
+	t.Helper()
+	s := newStack(t,
+		"KINDLING_ENDPOINT=https://"+serviceHost,
+		"AWS_ENDPOINT_URL_S3=https://"+bucketHost,
+		"HTTPS_PROXY="+proxy,
+		"SSL_CERT_FILE="+ca)
+	hosts.Handle(serviceHost+"/", forwardTo(t, s.gateway.url))
+	hosts.Handle(bucketHost+"/", forwardTo(t, s3URL))
+	return s
 }
 
 func TestBothHostsOnlyThroughAProxyWithAPrivateCA(t *testing.T) {
@@ -71,22 +86,20 @@ func TestBothHostsOnlyThroughAProxyWithAPrivateCA(t *testing.T) {
 		}
 		hosts.ServeHTTP(w, r)
 	}))
-
-	// The functions use the proxy too, because a presigned URL names the host that they know S3 by.
-	s := newStack(t, "KINDLING_ENDPOINT=https://"+serviceHost, "AWS_ENDPOINT_URL_S3=https://"+bucketHost, "HTTPS_PROXY="+proxy, "SSL_CERT_FILE="+ca)
-	hosts.Handle(serviceHost+"/", forwardTo(t, s.gateway.url))
-	hosts.Handle(bucketHost+"/", forwardTo(t, s3URL))
+	s := newProxiedStack(t, hosts, proxy, ca)
 
 	h := s.ignited("node", "--proxy", proxy, "--ca-file", ca)
 	h.sh("mv /etc/kindling/ca.pem /ca.pem").exits(t, 0)
-	contains(t, "the output without the CA", h.sh("sh /etc/kindling/agent checkin --hold 2").exits(t, 75).output(), "cert")
+	withoutCA := h.agent("checkin --hold 2").exits(t, 75)
+	contains(t, "the output without the CA", withoutCA.output(), "cert")
 	h.sh("mv /ca.pem /etc/kindling/ca.pem").exits(t, 0)
 	h.startUnit(checkinUnit).exits(t, 0)
 	s.expectPurged("node", api.StateRegistered)
 
 	mu.Lock()
 	defer mu.Unlock()
-	if want := []string{"GET " + serviceHost, "GET " + bucketHost, "POST " + serviceHost}; !slices.Equal(hops, want) {
+	want := []string{"GET " + serviceHost, "GET " + bucketHost, "POST " + serviceHost}
+	if !slices.Equal(hops, want) {
 		t.Errorf("the hops were %q, want %q", hops, want)
 	}
 }

@@ -46,7 +46,7 @@ func TestTheObjectEventPurgesALateWrite(t *testing.T) {
 	for _, late := range []string{key, sampleKey} {
 		check(t, s.stores().Objects.Put(t.Context(), late, []byte(marker)))
 		equal(t, "objects after the late write", len(s.objects("")), 1)
-		for range 2 { // the second finds nothing, and must not fail
+		for range 2 { // The second event finds nothing, and must not fail.
 			s.trigger("object-created.json", sampleKey, late)
 			equal(t, "objects after the event", len(s.objects("")), 0)
 		}
@@ -80,6 +80,7 @@ func TestAVersionedBucketKeepsNoCopy(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
 	s.keepVersions()
-	s.ignited("node").startUnit(checkinUnit).exits(t, 0)
+	h := s.ignited("node")
+	h.startUnit(checkinUnit).exits(t, 0)
 	s.expectPurged("node", api.StateRegistered)
 }

@@ -20,7 +20,8 @@ echo "{\"deprecated-key-path\": \"$1/key.json\"}" >daemon.json
 containerd --config containerd.toml --root "$1/containerd" --log-level warn &
 trap 'kill $docker; wait $docker; kill 0' TERM
 until [ -S /run/containerd/containerd.sock ]; do kill -0 $!; sleep 0.1; done
-dockerd --config-file daemon.json --host "unix://$1/docker.sock" --data-root "$1/docker" --containerd /run/containerd/containerd.sock \
+dockerd --config-file daemon.json --host "unix://$1/docker.sock" --data-root "$1/docker" \
+	--containerd /run/containerd/containerd.sock \
 	--storage-driver vfs --iptables=false --ip-masq=false --bip 172.30.0.1/24 --log-level warn &
 docker=$!
 wait $docker`
@@ -39,10 +40,19 @@ func startEngine(t *testing.T) []string {
 	dir, err := os.MkdirTemp("", "engine-") //nolint:usetesting // t.TempDir is too long for a socket
 	check(t, err)
 	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
-	selected := []string{"DOCKER_HOST=unix://" + dir + "/docker.sock", "DOCKER_CONFIG=" + dir, "DOCKER_CONTEXT=", "DOCKER_TLS_VERIFY=", "DOCKER_CERT_PATH="}
-	env := append([]string{"PATH=" + peer("docker/usr/bin") + ":" + peer("docker/usr/sbin") + ":/usr/sbin:/usr/bin:/sbin:/bin"}, selected...)
+	socket := dir + "/docker.sock"
+	selected := []string{
+		"DOCKER_HOST=unix://" + socket,
+		"DOCKER_CONFIG=" + dir,
+		"DOCKER_CONTEXT=",
+		"DOCKER_TLS_VERIFY=",
+		"DOCKER_CERT_PATH=",
+	}
+	path := "PATH=" + peer("docker/usr/bin") + ":" + peer("docker/usr/sbin") + ":/usr/sbin:/usr/bin:/sbin:/bin"
+	env := append([]string{path}, selected...)
 
-	engine, err := launchOn("unix", dir+"/docker.sock", program(env, "unshare", "--mount", "sh", "-c", engineScript, "sh", dir))
+	cmd := program(env, "unshare", "--mount", "sh", "-c", engineScript, "sh", dir)
+	engine, err := launchOn("unix", socket, cmd)
 	check(t, err)
 	t.Cleanup(func() {
 		engine.stop()
@@ -50,6 +60,7 @@ func startEngine(t *testing.T) []string {
 			t.Log("the engine's log:\n" + engine.log())
 		}
 	})
-	runWithin(t, 3*time.Minute, program(env, "sh", "-c", imageScript, "sh", dir+"/image", peer("docker/bin/busybox"), baseImage)).exits(t, 0)
+	importImage := program(env, "sh", "-c", imageScript, "sh", dir+"/image", peer("docker/bin/busybox"), baseImage)
+	runWithin(t, 3*time.Minute, importImage).exits(t, 0)
 	return selected
 }

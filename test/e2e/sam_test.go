@@ -25,16 +25,21 @@ const samPatience = 10 * time.Minute
 // environment, for Go's caches; scripts/e2e.sh has made that safe.
 func samTool(t testing.TB, env []string, name string, args ...string) result {
 	t.Helper()
-	cmd := program(slices.Concat(os.Environ(), []string{
-		"AWS_DEFAULT_REGION=" + region, "AWS_ENDPOINT_URL=" + motoURL, "__SAM_CLI_APP_DIR=" + t.TempDir(), "PYTHONDONTWRITEBYTECODE=1",
-	}, env), name, args...)
-	cmd.Dir = "../.."
+	settings := []string{
+		"AWS_DEFAULT_REGION=" + region,
+		"AWS_ENDPOINT_URL=" + motoURL,
+		"__SAM_CLI_APP_DIR=" + t.TempDir(),
+		"PYTHONDONTWRITEBYTECODE=1",
+	}
+	cmd := program(slices.Concat(os.Environ(), settings, env), name, args...)
+	cmd.Dir = repoRoot
 	return runWithin(t, samPatience, cmd)
 }
 
 func TestSAMValidatesTheTemplate(t *testing.T) {
 	t.Parallel()
-	contains(t, "the verdict", samTool(t, nil, peer("sam/bin/sam"), "validate", "--lint").exits(t, 0).stdout, "is a valid SAM Template")
+	verdict := samTool(t, nil, peer("sam/bin/sam"), "validate", "--lint").exits(t, 0).stdout
+	contains(t, "the verdict", verdict, "is a valid SAM Template")
 }
 
 // samBuild returns the built template, once it has checked the binaries beside it.
@@ -55,13 +60,14 @@ func samBuild(t *testing.T, processor elf.Machine, flags ...string) string {
 		binary, err := elf.Open(path)
 		check(t, err)
 		equal(t, "the processor of "+name, binary.Machine, processor)
-		equal(t, name+" needs a loader", slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }), false)
+		needsLoader := slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
+		equal(t, name+" needs a loader", needsLoader, false)
 		check(t, binary.Close())
 	}
 	return dir + "/template.yaml"
 }
 
-// This runs alone, since a deploy holds moto for seconds.
+// This test runs alone, because a deploy keeps moto busy for seconds.
 func TestSAMBuildsDeploysAndInvokes(t *testing.T) {
 	samBuild(t, elf.EM_X86_64, "--parameter-overrides", "Architecture=x86_64")
 	template := samBuild(t, elf.EM_AARCH64)
@@ -90,7 +96,7 @@ func samDeploy(t *testing.T, template string) {
 	s.create("node", marker, "--format", "raw")
 	proxy, ca := behindProxy(t, forwardTo(t, s.gateway.url))
 	cli := operator{t, slices.Concat(s.env, []string{"HTTPS_PROXY=" + proxy, "KINDLING_CA_FILE=" + ca})}
-	contains(t, "the list", cli.kindling("machine", "list", "--stack", name).exits(t, 0).stdout, "node")
+	contains(t, "the list", cli.stdoutOf("machine", "list", "--stack", name), "node")
 }
 
 // evaluateOutputs makes up for moto, which evaluates outputs after an update but not after a change
@@ -116,9 +122,11 @@ func evaluateOutputs(t *testing.T, name string) {
 // samLocalInvoke runs a user's script, on an engine of the test's own.
 func samLocalInvoke(t *testing.T) {
 	t.Parallel()
-	report := samTool(t, startEngine(t), "scripts/sam-local.sh", "--invoke-image", baseImage, "--skip-pull-image").exits(t, 0).stdout
+	engine := startEngine(t)
+	invocation := samTool(t, engine, "scripts/sam-local.sh", "--invoke-image", baseImage, "--skip-pull-image")
+	report := invocation.exits(t, 0).stdout
 	t.Log("\n" + report)
-	samples, err := filepath.Glob("../../events/*.json")
+	samples, err := filepath.Glob(repoPath("events/*.json"))
 	check(t, err)
 	for _, sample := range samples {
 		contains(t, "the report", report, " "+filepath.Base(sample)+" ")

@@ -15,7 +15,7 @@ import (
 	"kindling/api"
 )
 
-// spellings are the marker, and its base64 at each of the three alignments, to two levels.
+// spellings returns the marker, its base64 at each of the three alignments, and the base64 of those.
 func spellings() []string {
 	all := []string{marker}
 	for range 2 {
@@ -29,10 +29,11 @@ func spellings() []string {
 	return all
 }
 
-// copies lists the files that hold the marker, however their lines are wrapped, where cloud-init writes.
+// copies searches the folders that cloud-init writes to. It finds the marker however lines are wrapped.
 func (h *host) copies() (paths []string) {
 	h.t.Helper()
-	unwrap, wanted := strings.NewReplacer("\n", "", "\r", "", " ", "", `\n`, "", `\r`, ""), spellings()
+	unwrap := strings.NewReplacer("\n", "", "\r", "", " ", "", `\n`, "", `\r`, "")
+	wanted := spellings()
 	for _, dir := range []string{"/var", "/run", "/tmp", "/etc/kindling"} {
 		check(h.t, filepath.WalkDir(h.root+dir, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type().IsRegular() {
@@ -47,18 +48,26 @@ func (h *host) copies() (paths []string) {
 	return paths
 }
 
-// lastCommand runs after the check-in. It prints the marker, gives a scrub time to start, and notes whether one has.
-const lastCommand = "echo " + marker + "; sleep 2; test -s /var/lib/cloud/instance/user-data.txt.i && echo intact >>/seen"
+// lastCommand runs after the check-in. It prints the marker, gives a scrub time to start, and then
+// writes "intact" to /seen if none has.
+const lastCommand = "echo " + marker + "; sleep 2; " +
+	"test -s /var/lib/cloud/instance/user-data.txt.i && echo intact >>/seen"
 
 const scrubbedConfig = "#cloud-config\nbootcmd: ['echo " + marker + " >>/boots']\nruncmd: ['" + lastCommand + "']\n"
 
 // scrubbedMIME names its per-boot parts in each way that mail allows.
 func scrubbedMIME() string {
+	const script = "#!/bin/sh\necho " + marker + " >>/boots\n"
 	var parts string
-	for _, header := range []string{"", "Content-Disposition: attachment; filename=bare.sh\n", "Content-Disposition: attachment;\n filename=\"dir/two words.sh\"\n"} {
-		parts += "--user\nContent-Type: text/x-shellscript-per-boot\n" + header + "\n#!/bin/sh\necho " + marker + " >>/boots\n"
+	for _, header := range []string{
+		"",
+		"Content-Disposition: attachment; filename=bare.sh\n",
+		"Content-Disposition: attachment;\n filename=\"dir/two words.sh\"\n",
+	} {
+		parts += "--user\nContent-Type: text/x-shellscript-per-boot\n" + header + "\n" + script
 	}
-	return strings.Replace(userMIME("base64", base64.StdEncoding.EncodeToString([]byte(scrubbedConfig))), "--user--", parts+"--user--", 1)
+	message := userMIME("base64", base64.StdEncoding.EncodeToString([]byte(scrubbedConfig)))
+	return strings.Replace(message, "--user--", parts+"--user--", 1)
 }
 
 func (s *stack) expectScrubbed(name, outcomes string) api.Receipt {
@@ -89,7 +98,8 @@ func TestScrubLeavesNoCopyAfterCloudInit(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			s, h := newStack(t), newHost(t)
+			s := newStack(t)
+			h := newHost(t)
 			var pointer string
 			if c.fleet {
 				pointer = s.apply(c.config, "--scrub", "filesystem")
@@ -101,7 +111,8 @@ func TestScrubLeavesNoCopyAfterCloudInit(t *testing.T) {
 			equal(t, "what the last command saw", h.read("/seen"), "intact\n")
 			equal(t, "copies", fmt.Sprint(h.copies()), "[]")
 			receipt := s.expectScrubbed(s.only().Name, "filesystem: done")
-			equal(t, "the receipt names cloud-init's copies", strings.Contains(fmt.Sprint(receipt.Copies), "/var/lib/cloud"), false)
+			left := fmt.Sprint(receipt.Copies)
+			equal(t, "the receipt names cloud-init's copies", strings.Contains(left, "/var/lib/cloud"), false)
 
 			before := s.gateway.requests.Load()
 			h.cloudInit(pointer).exits(t, 0)
@@ -123,10 +134,15 @@ func TestScrubLeavesNoCopyAfterCloudInit(t *testing.T) {
 
 func TestWithoutScrubTheSearchFindsTheCopies(t *testing.T) {
 	t.Parallel()
-	s, h := newStack(t), newHost(t)
-	h.cloudInit(s.create("node", scrubbedMIME())).exits(t, 0)
+	s := newStack(t)
+	h := newHost(t)
+	pointer := s.create("node", scrubbedMIME())
+	h.cloudInit(pointer).exits(t, 0)
 	found := strings.Join(h.copies(), "\n")
-	for _, name := range strings.Fields("user-data.txt.i cloud-config.txt obj.pkl urlcache/ scripts/runcmd per-boot/bare.sh per-boot/twowords.sh cloud-init-output.log") {
+	for _, name := range []string{
+		"user-data.txt.i", "cloud-config.txt", "obj.pkl", "urlcache/", "scripts/runcmd",
+		"per-boot/bare.sh", "per-boot/twowords.sh", "cloud-init-output.log",
+	} {
 		contains(t, "the copies", found, name)
 	}
 	contains(t, "the receipt", fmt.Sprint(s.expectScrubbed("node", "").Copies), "/var/lib/cloud")
@@ -139,7 +155,7 @@ func TestWithoutScrubTheSearchFindsTheCopies(t *testing.T) {
 	}
 }
 
-// rpctool keeps each guestinfo key as a file in /vm.
+// rpctool stands in for vmware-rpctool. It keeps each guestinfo key as a file in /vm.
 const rpctool = `verb=${1%% *} rest=${1#* }
 case $verb in
 info-get) cat "/vm/$rest" ;;
@@ -158,17 +174,22 @@ func TestScrubClearsIgnitionsCacheAndGuestinfo(t *testing.T) {
 		h.write(path, "set")
 	}
 	h.startUnit(checkinUnit).exits(t, 0)
-	contains(t, "the receipt before the scrub", fmt.Sprint(s.expectScrubbed("node", "").Copies), "/run/ignition.json")
+	receipt := s.expectScrubbed("node", "")
+	contains(t, "the receipt before the scrub", fmt.Sprint(receipt.Copies), "/run/ignition.json")
 	h.startUnit(finishUnit).exits(t, 0)
 	equal(t, "copies", fmt.Sprint(h.copies()), "[]")
 	equal(t, "Ignition's cache exists", h.has("/run/ignition.json"), false)
-	contains(t, "the receipt after a failure", fmt.Sprint(s.expectScrubbed("node", "filesystem: done, guestinfo: failed").Copies), "guestinfo")
+	receipt = s.expectScrubbed("node", "filesystem: done, guestinfo: failed")
+	contains(t, "the receipt after a failure", fmt.Sprint(receipt.Copies), "guestinfo")
 
 	check(t, os.Remove(h.root+"/vm/locked"))
 	h.startUnit(finishUnit).exits(t, 0)
-	equal(t, "the keys", h.read(key)+h.read("/vm/guestinfo.userdata")+strings.TrimSpace(h.read(key+".encoding")), "------")
-	left := fmt.Sprint(s.expectScrubbed("node", "filesystem: done, guestinfo: failed, guestinfo: done").Copies)
-	equal(t, "the receipt names a scrubbed place", strings.Contains(left, "guestinfo") || strings.Contains(left, "ignition.json"), false)
+	values := h.read(key) + h.read("/vm/guestinfo.userdata") + strings.TrimSpace(h.read(key+".encoding"))
+	equal(t, "the keys", values, "------")
+	receipt = s.expectScrubbed("node", "filesystem: done, guestinfo: failed, guestinfo: done")
+	left := fmt.Sprint(receipt.Copies)
+	namesScrubbed := strings.Contains(left, "guestinfo") || strings.Contains(left, "ignition.json")
+	equal(t, "the receipt names a scrubbed place", namesScrubbed, false)
 
 	elsewhere := s.ignited("elsewhere", "--scrub", "guestinfo")
 	elsewhere.install("vmware-rpctool", rpctool)

@@ -21,21 +21,21 @@ import (
 	"kindling/internal/bootclient"
 )
 
-// served is `kindling serve` on a folder.
-type served struct {
+// serveProcess is `kindling serve` on a folder.
+type serveProcess struct {
 	operator
 	*daemon
 	address, data string
 	admin         *client.Client
 }
 
-func startServe(t testing.TB, data string) *served {
+func startServe(t testing.TB, data string) *serveProcess {
 	t.Helper()
-	s := &served{address: newAddress(), data: data}
+	s := &serveProcess{address: newAddress(), data: data}
 	s.t = t
 	s.start()
 	t.Cleanup(func() { s.stop() })
-	// It listens before it writes the token, and answers after.
+	// The server listens before it writes the token, so wait for an answer before reading it.
 	run(t, program(nil, "curl", "--silent", "http://"+s.address+"/v1/boot")).exits(t, 0)
 	token := strings.TrimSpace(readFile(t, data+"/admin-token"))
 	s.env = []string{"KINDLING_ENDPOINT=http://" + s.address, "KINDLING_ADMIN_TOKEN=" + token}
@@ -45,109 +45,137 @@ func startServe(t testing.TB, data string) *served {
 	return s
 }
 
-func (s *served) start() {
+func (s *serveProcess) start() {
 	s.t.Helper()
-	var err error
-	s.daemon, err = launch(s.address, program(nil, binDir+"/kindling", "serve", "--data", s.data, "--listen", s.address))
+	cmd := program(nil, binDir+"/kindling", "serve", "--data", s.data, "--listen", s.address)
+	d, err := launch(s.address, cmd)
 	check(s.t, err)
+	s.daemon = d
 }
 
-// life is one machine, and the last thing that the service acknowledged of it.
-type life struct {
-	name    string // empty for a fleet's, until it has checked in
-	machine *bootclient.Machine
+// trackedMachine is one machine, and the last state that the service acknowledged for it.
+type trackedMachine struct {
+	name    string // A fleet's machine has none until it has checked in.
+	client  *bootclient.Machine
 	reached api.State
 }
 
-// live goes as far as it is told to, or until the first error. It never retries, so whatever it
-// notes was acknowledged exactly once, and cannot have been mended by a repeat.
-func (l *life) live(ctx context.Context, s *served, pointer string, until api.State) error {
-	if l.name != "" {
-		created, err := s.admin.CreateMachine(ctx, l.name, api.CreateMachineRequest{Config: []byte(ignitionConfig("3.3.0"))})
+// advance takes the machine to the target state, or as far as the first error. It never retries, so
+// each state that it records was acknowledged exactly once, and no repeat can have repaired it.
+func (m *trackedMachine) advance(ctx context.Context, s *serveProcess, pointer string, target api.State) error {
+	if m.name != "" {
+		request := api.CreateMachineRequest{Config: []byte(ignitionConfig("3.3.0"))}
+		created, err := s.admin.CreateMachine(ctx, m.name, request)
 		if err != nil {
 			return err
 		}
 		pointer = created.Pointer
 	}
 	var err error
-	if l.machine, err = bootclient.New([]byte(pointer), 0); err != nil {
+	m.client, err = bootclient.New([]byte(pointer), 0)
+	if err != nil {
 		return err
 	}
-	defer l.machine.HTTP.CloseIdleConnections()
-	if l.reached = api.StatePending; until == l.reached {
+	defer m.client.HTTP.CloseIdleConnections()
+	m.reached = api.StatePending
+	if m.reached == target {
 		return nil
 	}
-	if err := l.machine.Fetch(ctx); err != nil {
+	if err := m.client.Fetch(ctx); err != nil {
 		return err
 	}
-	if l.reached = api.StateBooting; until == l.reached {
+	m.reached = api.StateBooting
+	if m.reached == target {
 		return nil
 	}
-	answer, err := l.machine.CheckIn(ctx)
-	if err == nil {
-		l.name, l.reached = answer.Name, api.StateRegistered
+	answer, err := m.client.CheckIn(ctx)
+	if err != nil {
+		return err
 	}
+	m.name = answer.Name
+	m.reached = api.StateRegistered
+	return nil
+}
+
+// verifyAndCheckIn checks that a fetch agrees with what the service acknowledged, and then checks in.
+func (m *trackedMachine) verifyAndCheckIn(ctx context.Context) error {
+	defer m.client.HTTP.CloseIdleConnections()
+	err := m.client.Fetch(ctx)
+	spent := api.ReasonOf(err) == "spent"
+	if m.reached == api.StateRegistered && !spent {
+		return fmt.Errorf("its check-in was acknowledged, and a fetch gets %w", err)
+	}
+	// A booting machine's token may be spent too, if its check-in was stored and never acknowledged.
+	mayBeSpent := m.reached != api.StatePending
+	if err != nil && (!spent || !mayBeSpent) {
+		return err
+	}
+	_, err = m.client.CheckIn(ctx)
 	return err
 }
 
-// finish holds the service to what it acknowledged, and takes the machine to its end.
-func (l *life) finish(ctx context.Context) error {
-	defer l.machine.HTTP.CloseIdleConnections()
-	err := l.machine.Fetch(ctx)
-	switch spent := api.ReasonOf(err) == "spent"; {
-	case l.reached == api.StateRegistered && !spent:
-		return fmt.Errorf("its check-in was acknowledged, and a fetch gets %w", err)
-	case err != nil && (!spent || l.reached == api.StatePending): // a check-in may have been stored unacknowledged
-		return err
+// bootLoad boots machines from several goroutines, and keeps what the service acknowledged.
+type bootLoad struct {
+	server       *serveProcess
+	fleetPointer string
+
+	mu          sync.Mutex
+	machines    []*trackedMachine
+	interrupted int
+}
+
+// work boots machines until the first error. Even workers create their own machines, and odd ones
+// use the fleet. It signals readyToKill after a check-in or an error.
+func (l *bootLoad) work(t *testing.T, round, worker int, readyToKill chan<- struct{}) {
+	targets := []api.State{api.StateRegistered, api.StateBooting, api.StatePending}
+	for i := range 50 {
+		m := &trackedMachine{}
+		if worker%2 == 0 {
+			m.name = fmt.Sprintf("m-%d-%d-%d", round, worker, i)
+		}
+		err := m.advance(t.Context(), l.server, l.fleetPointer, targets[(worker+i)%len(targets)])
+		l.record(m, err)
+		if m.reached == api.StateRegistered || err != nil {
+			select {
+			case readyToKill <- struct{}{}:
+			default:
+			}
+		}
+		if err != nil {
+			if !client.IsTransient(err) {
+				t.Errorf("a final error under load: %v", err)
+			}
+			return
+		}
 	}
-	_, err = l.machine.CheckIn(ctx)
-	return err
+}
+
+func (l *bootLoad) record(m *trackedMachine, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if m.reached != "" {
+		l.machines = append(l.machines, m)
+	}
+	if err != nil {
+		l.interrupted++
+	}
 }
 
 func TestServeKilledAHundredTimesUnderLoad(t *testing.T) {
 	t.Parallel()
 	s := startServe(t, t.TempDir())
-	fleet, err := s.admin.ApplyFleet(t.Context(), "f", api.ApplyFleetRequest{Config: []byte(ignitionConfig("3.3.0")), Limit: 1_000_000})
+	request := api.ApplyFleetRequest{Config: []byte(ignitionConfig("3.3.0")), Limit: 1_000_000}
+	fleet, err := s.admin.ApplyFleet(t.Context(), "f", request)
 	check(t, err)
 
-	var mu sync.Mutex
-	var lives []*life
-	interrupted := 0
+	load := &bootLoad{server: s, fleetPointer: fleet.Pointer}
 	for round := range 100 {
 		var workers sync.WaitGroup
-		warm := make(chan struct{}, 1)
+		readyToKill := make(chan struct{}, 1)
 		for worker := range 6 {
-			workers.Go(func() {
-				for i := range 50 {
-					l := &life{}
-					if worker%2 == 0 {
-						l.name = fmt.Sprintf("m-%d-%d-%d", round, worker, i)
-					}
-					err := l.live(t.Context(), s, fleet.Pointer, []api.State{api.StateRegistered, api.StateBooting, api.StatePending}[(worker+i)%3])
-					mu.Lock()
-					if l.reached != "" {
-						lives = append(lives, l)
-					}
-					if err != nil {
-						interrupted++
-					}
-					mu.Unlock()
-					if l.reached == api.StateRegistered || err != nil {
-						select {
-						case warm <- struct{}{}:
-						default:
-						}
-					}
-					if err != nil {
-						if !client.IsTransient(err) {
-							t.Errorf("a final error under load: %v", err)
-						}
-						return
-					}
-				}
-			})
+			workers.Go(func() { load.work(t, round, worker, readyToKill) })
 		}
-		<-warm
+		<-readyToKill
 		time.Sleep(rand.N(20 * time.Millisecond))
 		kill(s.cmd)
 		<-s.done
@@ -156,21 +184,25 @@ func TestServeKilledAHundredTimesUnderLoad(t *testing.T) {
 		s.start()
 	}
 
-	for _, l := range lives {
-		if l.name != "" { // what was acknowledged stands before anything is repeated
-			m, err := s.admin.Machine(t.Context(), l.name)
+	for _, m := range load.machines {
+		// Read the record first, because a repeated request could repair a lost write.
+		if m.name != "" {
+			stored, err := s.admin.Machine(t.Context(), m.name)
 			check(t, err)
-			if l.reached == api.StateRegistered && m.State != l.reached || l.reached == api.StateBooting && m.FetchedAt == nil {
-				t.Errorf("%s had reached %s and is %s", l.name, l.reached, m.State)
+			lostCheckin := m.reached == api.StateRegistered && stored.State != m.reached
+			lostFetch := m.reached == api.StateBooting && stored.FetchedAt == nil
+			if lostCheckin || lostFetch {
+				t.Errorf("%s had reached %s and is %s", m.name, m.reached, stored.State)
 			}
 		}
-		if err := l.finish(t.Context()); err != nil {
-			t.Errorf("%s, which had reached %s: %v", l.name, l.reached, err)
+		if err := m.verifyAndCheckIn(t.Context()); err != nil {
+			t.Errorf("%s, which had reached %s: %v", m.name, m.reached, err)
 		}
 	}
-	t.Logf("%d machines, %d requests cut off", len(lives), interrupted)
-	equal(t, "the kills met requests", interrupted >= 100, true)
-	s.kindling("drain", "--yes").exits(t, 0) // creates that were never acknowledged
+	t.Logf("%d machines, %d requests cut off", len(load.machines), load.interrupted)
+	equal(t, "the kills met requests", load.interrupted >= 100, true)
+	// The drain purges the machines whose creation was never acknowledged.
+	s.kindling("drain", "--yes").exits(t, 0)
 	left, _ := filepath.Glob(s.data + "/objects/*/*/*")
 	scraps, _ := filepath.Glob(s.data + "/.kindling-tmp/*")
 	equal(t, "files left", fmt.Sprint(left, scraps), "[] []")
@@ -182,12 +214,12 @@ func TestServeOnAFullDisk(t *testing.T) {
 	check(t, syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=8m"))
 	t.Cleanup(func() { check(t, syscall.Unmount(disk, syscall.MNT_DETACH)) })
 	s := startServe(t, disk+"/data")
-	var lives []*life
+	var machines []*trackedMachine
 	attempt := func(name string) error {
-		l := &life{name: name}
-		err := l.live(t.Context(), s, "", api.StateBooting)
-		if l.reached != "" {
-			lives = append(lives, l)
+		m := &trackedMachine{name: name}
+		err := m.advance(t.Context(), s, "", api.StateBooting)
+		if m.reached != "" {
+			machines = append(machines, m)
 		}
 		return err
 	}
@@ -202,7 +234,7 @@ func TestServeOnAFullDisk(t *testing.T) {
 		contains(t, "the cause", answer.Detail, cause)
 	}
 
-	// Room for the record, and not for its bundle.
+	// This leaves room for the record, but not for its bundle.
 	check(t, os.WriteFile(disk+"/filler", make([]byte, 6<<20), 0o600))
 	large := api.CreateMachineRequest{Config: make([]byte, 4<<20), Options: api.Options{Format: "raw"}}
 	_, err := s.admin.CreateMachine(t.Context(), "large", large)
@@ -214,18 +246,19 @@ func TestServeOnAFullDisk(t *testing.T) {
 	for i := range 50 {
 		unavailable(attempt(fmt.Sprint("during-", i)), "no space left")
 	}
-	_, err = lives[0].machine.CheckIn(t.Context())
+	_, err = machines[0].client.CheckIn(t.Context())
 	unavailable(err, "try again")
 
 	check(t, os.Remove(disk+"/filler"))
 	for _, name := range []string{"during-0", "during-49", "after"} {
 		check(t, attempt(name))
 	}
-	for _, l := range lives {
-		check(t, l.finish(t.Context()))
+	for _, m := range machines {
+		check(t, m.verifyAndCheckIn(t.Context()))
 	}
 	created, err := s.admin.CreateMachine(t.Context(), "large", large)
 	check(t, err)
-	equal(t, "the size of the large config", len(s.kindling("fetch", tempFile(t, created.Pointer)).exits(t, 0).stdout), len(large.Config))
+	fetched := s.stdoutOf("fetch", tempFile(t, created.Pointer))
+	equal(t, "the size of the large config", len(fetched), len(large.Config))
 	s.kindling("doctor").exits(t, 0)
 }

@@ -12,7 +12,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 
 	"kindling/api"
@@ -33,16 +32,25 @@ func (o operator) kindling(args ...string) result {
 	return run(o.t, program(o.env, binDir+"/kindling", args...))
 }
 
+// stdoutOf runs a command that must succeed, and returns what it prints.
+func (o operator) stdoutOf(args ...string) string {
+	o.t.Helper()
+	r := o.kindling(args...).exits(o.t, 0)
+	return r.stdout
+}
+
 // json runs a command that must succeed, and decodes what it prints.
 func (o operator) json(into any, args ...string) {
 	o.t.Helper()
-	check(o.t, json.Unmarshal([]byte(o.kindling(append(args, "--json")...).exits(o.t, 0).stdout), into))
+	printed := o.stdoutOf(append(args, "--json")...)
+	check(o.t, json.Unmarshal([]byte(printed), into))
 }
 
 // create makes a machine and returns its pointer.
 func (o operator) create(name, config string, flags ...string) string {
 	o.t.Helper()
-	return o.kindling(append([]string{"machine", "create", name, "--config", tempFile(o.t, config)}, flags...)...).exits(o.t, 0).stdout
+	args := []string{"machine", "create", name, "--config", tempFile(o.t, config)}
+	return o.stdoutOf(append(args, flags...)...)
 }
 
 // expect fails the test unless the machine is in the state.
@@ -75,18 +83,28 @@ type stack struct {
 
 const operatorARN = "arn:aws:sts::" + account + ":assumed-role/operator/test"
 
-// newStack deploys. env is more variables for the functions, as NAME=VALUE; $STACK is its name.
+// newStack starts a deployment. The functions also get the variables in env, which are written as
+// NAME=VALUE. In a value, $STACK stands for the stack's name.
 func newStack(t testing.TB, env ...string) *stack {
 	t.Helper()
 	s := &stack{t: t, storage: newStorage(t), aws: &recorder{}, functions: map[string]*emulatedLambda{}}
-	t.Cleanup(s.audit) // first, so that it runs when the logs are complete
-	s.gateway = newGateway(t, func(function string, event []byte) ([]byte, error) { return s.functions[function].invoke(event) })
+	t.Cleanup(s.audit) // Cleanups run in reverse, so the audit sees the complete logs.
+	s.gateway = newGateway(t, func(function string, event []byte) ([]byte, error) {
+		return s.functions[function].invoke(event)
+	})
 	for _, function := range []string{"register", "admin", "purge"} {
 		endpoint := s.aws.endpoint(t, function)
 		variables := []string{
-			"AWS_REGION=" + region, "AWS_ACCESS_KEY_ID=" + peerKey, "AWS_SECRET_ACCESS_KEY=" + peerKey,
-			"AWS_ENDPOINT_URL_S3=" + endpoint, "AWS_ENDPOINT_URL_DYNAMODB=" + endpoint, "AWS_ENDPOINT_URL_SECRETS_MANAGER=" + endpoint,
-			"KINDLING_STACK=" + s.name, "KINDLING_TABLE=" + s.name, "KINDLING_BUCKET=" + s.name, "KINDLING_KEY_RING=" + s.name,
+			"AWS_REGION=" + region,
+			"AWS_ACCESS_KEY_ID=" + peerKey,
+			"AWS_SECRET_ACCESS_KEY=" + peerKey,
+			"AWS_ENDPOINT_URL_S3=" + endpoint,
+			"AWS_ENDPOINT_URL_DYNAMODB=" + endpoint,
+			"AWS_ENDPOINT_URL_SECRETS_MANAGER=" + endpoint,
+			"KINDLING_STACK=" + s.name,
+			"KINDLING_TABLE=" + s.name,
+			"KINDLING_BUCKET=" + s.name,
+			"KINDLING_KEY_RING=" + s.name,
 			"KINDLING_ENDPOINT=" + s.gateway.url,
 		}
 		for _, v := range env {
@@ -94,31 +112,37 @@ func newStack(t testing.TB, env ...string) *stack {
 		}
 		s.functions[function] = startLambda(t, function, variables)
 	}
-	t.Cleanup(s.gateway.close) // before the functions stop
-	_, err := cloudformation.NewFromConfig(peerConfig(motoURL)).CreateStack(t.Context(), &cloudformation.CreateStackInput{
-		StackName: &s.name, TemplateBody: aws.String(fmt.Sprintf(`{"Resources":{},"Outputs":{"Endpoint":{"Value":%q}}}`, s.gateway.url)),
+	t.Cleanup(s.gateway.close) // The gateway must close before the functions stop.
+
+	// The CLI finds the endpoint in the stack's outputs.
+	template := fmt.Sprintf(`{"Resources":{},"Outputs":{"Endpoint":{"Value":%q}}}`, s.gateway.url)
+	stacks := cloudformation.NewFromConfig(peerConfig(motoURL))
+	_, err := stacks.CreateStack(t.Context(), &cloudformation.CreateStackInput{
+		StackName:    &s.name,
+		TemplateBody: &template,
 	})
 	check(t, err)
 	s.operator = s.as(s.gateway.admit(operatorARN))
 	return s
 }
 
-// as is the CLI with other credentials.
+// as returns an operator who signs with the principal's credentials.
 func (s *stack) as(p principal) operator {
 	return operator{s.t, append(p.env(), "KINDLING_STACK="+s.name, "AWS_REGION="+region, "AWS_ENDPOINT_URL="+motoURL)}
 }
 
-// trigger is invokeSample for purge.
+// trigger sends the purge function a sample event, and returns its answer.
 func (s *stack) trigger(sample string, replacements ...string) string {
 	s.t.Helper()
 	return s.invokeSample("purge", sample, replacements...)
 }
 
-// invokeSample sends a function a file from events/, for this stack's bucket and with more
-// replacements in pairs, and returns its answer.
+// invokeSample sends a function a file from events/, and returns its answer. It first puts this
+// stack's bucket in the file and applies the replacements, which are pairs of old and new text.
 func (s *stack) invokeSample(function, sample string, replacements ...string) string {
 	s.t.Helper()
-	event := strings.NewReplacer(append(replacements, "kindling-local", s.name)...).Replace(readFile(s.t, "../../events/"+sample))
+	replacer := strings.NewReplacer(append(replacements, "kindling-local", s.name)...)
+	event := replacer.Replace(readFile(s.t, repoPath("events", sample)))
 	reply, err := s.functions[function].invoke([]byte(event))
 	check(s.t, err)
 	return strings.TrimSpace(string(reply))
@@ -130,7 +154,8 @@ func (s *stack) bundles(name string) int {
 	return len(s.objects(machine.BundlePrefix + name + "/"))
 }
 
-// expectPurged is expect for a machine whose bundle must be gone, by the record and by the bucket.
+// expectPurged fails the test unless the machine is in the state, its record says that its bundle
+// was purged, and the bucket agrees.
 func (s *stack) expectPurged(name string, state api.State) api.Machine {
 	s.t.Helper()
 	m := s.expect(name, state)
@@ -167,14 +192,15 @@ func noSecrets(t testing.TB, what, text string, more ...string) {
 type emulatedLambda struct {
 	*daemon
 	address string
-	busy    sync.Mutex // the emulator serves one invocation at a time
+	busy    sync.Mutex // The emulator serves one invocation at a time.
 }
 
 func startLambda(t testing.TB, function string, env []string) *emulatedLambda {
 	t.Helper()
 	address := newAddress()
-	d, err := launch(address, program(env, peer("bin/aws-lambda-rie"),
-		"--runtime-interface-emulator-address", address, "--runtime-api-address", newAddress(), binDir+"/"+function))
+	cmd := program(env, peer("bin/aws-lambda-rie"),
+		"--runtime-interface-emulator-address", address, "--runtime-api-address", newAddress(), binDir+"/"+function)
+	d, err := launch(address, cmd)
 	check(t, err)
 	t.Cleanup(d.stop)
 	return &emulatedLambda{daemon: d, address: address}
@@ -184,14 +210,17 @@ func (l *emulatedLambda) invoke(event []byte) ([]byte, error) {
 	l.busy.Lock()
 	defer l.busy.Unlock()
 	client := http.Client{Timeout: patience}
-	resp, err := client.Post("http://"+l.address+"/2015-03-31/functions/function/invocations", "application/json", bytes.NewReader(event))
+	url := "http://" + l.address + "/2015-03-31/functions/function/invocations"
+	resp, err := client.Post(url, "application/json", bytes.NewReader(event))
 	if err != nil {
 		return nil, err
 	}
 	defer resp.Body.Close()
 	reply, err := io.ReadAll(resp.Body)
 	var failure struct{ ErrorType string }
-	if resp.StatusCode != http.StatusOK || json.Unmarshal(reply, &failure) == nil && failure.ErrorType != "" {
+	decodeErr := json.Unmarshal(reply, &failure)
+	functionFailed := decodeErr == nil && failure.ErrorType != ""
+	if resp.StatusCode != http.StatusOK || functionFailed {
 		return nil, fmt.Errorf("the invocation failed: %s: %s", resp.Status, reply)
 	}
 	return reply, err

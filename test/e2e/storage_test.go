@@ -52,8 +52,11 @@ func newStorage(t testing.TB) *storage {
 	}
 	resource(t, "Table", &schema)
 	_, err := s.dynamo.CreateTable(t.Context(), &dynamodb.CreateTableInput{
-		TableName: &s.name, BillingMode: dynamotypes.BillingModePayPerRequest,
-		KeySchema: schema.KeySchema, AttributeDefinitions: schema.AttributeDefinitions, GlobalSecondaryIndexes: schema.GlobalSecondaryIndexes,
+		TableName:              &s.name,
+		BillingMode:            dynamotypes.BillingModePayPerRequest,
+		KeySchema:              schema.KeySchema,
+		AttributeDefinitions:   schema.AttributeDefinitions,
+		GlobalSecondaryIndexes: schema.GlobalSecondaryIndexes,
 	})
 	check(t, err)
 	_, err = s.s3.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &s.name})
@@ -64,14 +67,16 @@ func newStorage(t testing.TB) *storage {
 
 func (s *storage) createSecret(name, value string) {
 	s.t.Helper()
-	_, err := s.secrets.CreateSecret(s.t.Context(), &secretsmanager.CreateSecretInput{Name: &name, SecretString: &value})
+	secret := &secretsmanager.CreateSecretInput{Name: &name, SecretString: &value}
+	_, err := s.secrets.CreateSecret(s.t.Context(), secret)
 	check(s.t, err)
 }
 
 func (s *storage) keepVersions() {
 	s.t.Helper()
 	_, err := s.s3.PutBucketVersioning(s.t.Context(), &s3.PutBucketVersioningInput{
-		Bucket: &s.name, VersioningConfiguration: &s3types.VersioningConfiguration{Status: s3types.BucketVersioningStatusEnabled},
+		Bucket:                  &s.name,
+		VersioningConfiguration: &s3types.VersioningConfiguration{Status: s3types.BucketVersioningStatusEnabled},
 	})
 	check(s.t, err)
 }
@@ -79,7 +84,8 @@ func (s *storage) keepVersions() {
 // objects lists the key of every version that the bucket holds under a prefix.
 func (s *storage) objects(prefix string) (keys []string) {
 	s.t.Helper()
-	for pages := s3.NewListObjectVersionsPaginator(s.s3, &s3.ListObjectVersionsInput{Bucket: &s.name, Prefix: &prefix}); pages.HasMorePages(); {
+	pages := s3.NewListObjectVersionsPaginator(s.s3, &s3.ListObjectVersionsInput{Bucket: &s.name, Prefix: &prefix})
+	for pages.HasMorePages() {
 		page, err := pages.NextPage(s.t.Context())
 		check(s.t, err)
 		for _, v := range page.Versions {
@@ -89,11 +95,12 @@ func (s *storage) objects(prefix string) (keys []string) {
 	return keys
 }
 
-// dump is every item of the table, as text. It works during a test's cleanup too.
+// dump returns every item of the table. It works during a test's cleanup too.
 func (s *storage) dump() string {
 	s.t.Helper()
 	var text strings.Builder
-	for pages := dynamodb.NewScanPaginator(s.dynamo, &dynamodb.ScanInput{TableName: &s.name}); pages.HasMorePages(); {
+	pages := dynamodb.NewScanPaginator(s.dynamo, &dynamodb.ScanInput{TableName: &s.name})
+	for pages.HasMorePages() {
 		page, err := pages.NextPage(context.WithoutCancel(s.t.Context()))
 		check(s.t, err)
 		check(s.t, json.NewEncoder(&text).Encode(page.Items))

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -19,13 +18,23 @@ func (h *host) addWorkload(command string) {
 	h.addOneshot("kubelet.service", standIns["kubelet.service"], command)
 }
 
+const oneshotUnit = `[Unit]
+%s
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/opt/bin/%s
+[Install]
+WantedBy=multi-user.target
+`
+
 func (h *host) addOneshot(unit, order, command string) {
 	h.t.Helper()
 	h.install(unit, command)
-	h.write(unitDir+unit, "[Unit]\n"+order+"\n[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/opt/bin/"+unit+"\n[Install]\nWantedBy=multi-user.target\n")
+	h.write(unitDir+unit, fmt.Sprintf(oneshotUnit, order, unit))
 }
 
-// shortenHold spares a test the two minutes of the delivered unit.
+// shortenHold cuts the delivered unit's hold from two minutes to two seconds.
 func (h *host) shortenHold() {
 	h.t.Helper()
 	unit := h.read(unitDir + checkinUnit)
@@ -35,11 +44,10 @@ func (h *host) shortenHold() {
 
 func TestSystemdChecksInBetweenIgnitionAndKubelet(t *testing.T) {
 	t.Parallel()
-	const firstboot = "coreos-ignition-firstboot-complete.service"
 	s := newStack(t)
 	h := s.ignited("node")
 	s.aimProbe(h)
-	h.addOneshot(firstboot, standIns[firstboot], "sleep 2; "+probe)
+	h.addOneshot(firstbootUnit, standIns[firstbootUnit], "sleep 2; "+probe)
 	h.addWorkload(probe)
 
 	c := h.boot()
@@ -61,7 +69,8 @@ func (c *container) expectStatusReports(s *stack) {
 	c.t.Helper()
 	equal(c.t, "the timer", c.state(statusTimer), "active")
 	c.write(unitDir+statusTimer+".d/exact.conf", "[Timer]\nAccuracySec=1ms\n")
-	c.sh("sed -i 's/=[0-9]*min$/=1s/' "+unitDir+statusTimer+" && systemctl daemon-reload && systemctl restart "+statusTimer).exits(c.t, 0)
+	c.sh("sed -i 's/=[0-9]*min$/=1s/' "+unitDir+statusTimer).exits(c.t, 0)
+	c.sh("systemctl daemon-reload && systemctl restart "+statusTimer).exits(c.t, 0)
 	for _, name := range []string{"first", "second"} {
 		c.sh("hostname "+name).exits(c.t, 0)
 		c.await("a report from "+name, func() bool { return s.only().Reported.Hostname == name })
@@ -74,7 +83,7 @@ func TestSystemdGoesOnInAnOutageAndChecksInAfterIt(t *testing.T) {
 	h := s.ignited("node")
 	h.shortenHold()
 	h.addWorkload(":")
-	s.onCheckins(answerWith(http.StatusServiceUnavailable, `{"message":"Service Unavailable"}`))
+	s.onCheckins(answerUnavailable)
 	var c *container
 	for boot := range 2 {
 		if boot > 0 {
@@ -92,13 +101,22 @@ func TestSystemdGoesOnInAnOutageAndChecksInAfterIt(t *testing.T) {
 
 func TestSystemdHoldsKubeletForSecretFiles(t *testing.T) {
 	t.Parallel()
-	// Each verdict ends in what kubelet saw, the state of a unit that requires the check-in, and the units that failed.
-	for verdict, want := range map[string]string{"approve": "file, active, ", "revoke": "none, inactive, " + checkinUnit} {
+	type outcome struct {
+		kubeletSaw  string
+		joinState   string // The join unit requires the check-in.
+		failedUnits string
+	}
+	for verdict, want := range map[string]outcome{
+		"approve": {kubeletSaw: "file", joinState: "active"},
+		"revoke":  {kubeletSaw: "none", joinState: "inactive", failedUnits: checkinUnit},
+	} {
 		t.Run(verdict, func(t *testing.T) {
 			t.Parallel()
-			s, h := newStack(t), newHost(t)
+			s := newStack(t)
+			h := newHost(t)
 			s.createBinarySecret()
-			h.ignite(s.apply(ignitionConfig("3.3.0"), "--approve", s.secretFlag(binaryPath, "binary"))).exits(t, 0)
+			pointer := s.apply(ignitionConfig("3.3.0"), "--approve", s.secretFlag(binaryPath, "binary"))
+			h.ignite(pointer).exits(t, 0)
 			h.shortenHold()
 			h.addWorkload(fmt.Sprintf("if [ -s %q ]; then printf file; else printf none; fi >/seen", binaryPath))
 			h.addOneshot("join.service", "Requires="+checkinUnit+"\nAfter="+checkinUnit, ":")
@@ -111,7 +129,7 @@ func TestSystemdHoldsKubeletForSecretFiles(t *testing.T) {
 			contains(t, "the console", c.log(), m.KeyFingerprint)
 			s.kindling("machine", verdict, m.Name).exits(t, 0)
 			failed := c.awaitRest()
-			equal(t, "the outcome", h.read("/seen")+", "+c.state("join")+", "+failed, want)
+			equal(t, "the outcome", outcome{h.read("/seen"), c.state("join"), failed}, want)
 		})
 	}
 }
@@ -119,8 +137,10 @@ func TestSystemdHoldsKubeletForSecretFiles(t *testing.T) {
 // Debian's own units run cloud-init here, so the agent is installed from inside cloud-final.service.
 func TestSystemdRunsTheAgentUnderCloudInit(t *testing.T) {
 	t.Parallel()
-	s, h := newStack(t), newHost(t)
-	h.seed(s.create("node", scrubbedConfig, "--scrub", "filesystem"))
+	s := newStack(t)
+	h := newHost(t)
+	pointer := s.create("node", scrubbedConfig, "--scrub", "filesystem")
+	h.seed(pointer)
 	c := h.boot()
 	equal(t, "failed units", c.awaitRest(), "")
 	contains(t, "the console", c.log(), s.expectPurged("node", api.StateRegistered).KeyFingerprint)
@@ -147,7 +167,8 @@ func TestSystemdJoinsTheKubeadmExample(t *testing.T) {
 	s.kindling("cluster", "set", "prod", "--ca-fingerprint", caFingerprint).exits(t, 0)
 	node := s.launch(nodeRole, sampleInstance)
 	node.install("kubeadm", kubeadmStandIn)
-	node.seed(s.apply(readFile(t, kubeadmExample+"node.yaml"), "--cluster", "prod", "--require-role", nodeRole, s.secretFlag("/etc/kubernetes/join-token", "join-token")))
+	pointer := s.applyKubeadmFleet()
+	node.seed(pointer)
 	c := node.boot()
 	equal(t, "failed units", c.awaitRest(), "")
 	contains(t, "kubeadm's config", node.read("/joined"), token)

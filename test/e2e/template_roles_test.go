@@ -19,11 +19,16 @@ var unexercised = map[string]string{
 	"Purge sqs:SendMessage FailedEvents.Arn": "Lambda hands a failed event to the queue with the function's role",
 }
 
-// keyUse is what an action makes its service ask of a customer's KMS key, in the caller's name.
+// keyUse maps an action to the KMS action that its service then calls on a customer's key, as the caller.
 var keyUse = map[string]string{
-	"dynamodb:GetItem": "kms:Decrypt", "dynamodb:PutItem": "kms:Decrypt", "dynamodb:UpdateItem": "kms:Decrypt", "dynamodb:Query": "kms:Decrypt",
-	"s3:GetObject": "kms:Decrypt", "s3:PutObject": "kms:GenerateDataKey",
-	"secretsmanager:GetSecretValue": "kms:Decrypt", "secretsmanager:PutSecretValue": "kms:GenerateDataKey",
+	"dynamodb:GetItem":              "kms:Decrypt",
+	"dynamodb:PutItem":              "kms:Decrypt",
+	"dynamodb:UpdateItem":           "kms:Decrypt",
+	"dynamodb:Query":                "kms:Decrypt",
+	"s3:GetObject":                  "kms:Decrypt",
+	"s3:PutObject":                  "kms:GenerateDataKey",
+	"secretsmanager:GetSecretValue": "kms:Decrypt",
+	"secretsmanager:PutSecretValue": "kms:GenerateDataKey",
 }
 
 // oneOrMore is IAM's string or list of strings.
@@ -47,8 +52,10 @@ type policy struct {
 }
 
 func matchesAny(patterns []string, text string) bool {
+	wildcards := strings.NewReplacer(`\*`, ".*", `\?`, ".")
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		return regexp.MustCompile("^" + strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(pattern)) + "$").MatchString(text)
+		expression := "^" + wildcards.Replace(regexp.QuoteMeta(pattern)) + "$"
+		return regexp.MustCompile(expression).MatchString(text)
 	})
 }
 
@@ -67,19 +74,22 @@ func allowed(grants []grant, a access) bool {
 	return slices.ContainsFunc(grants, func(g grant) bool { return g.allows(a) })
 }
 
-// grants fails on whatever it could not judge.
+// grants splits a policy into its grants. It fails the test on a statement that it cannot evaluate.
 func (p policy) grants(t testing.TB) (grants []grant) {
 	t.Helper()
 	for _, s := range p.PolicyDocument.Statement {
 		like := s.Condition["StringLike"]
-		if s.Effect != "Allow" || len(s.Action) == 0 || len(s.Resource) == 0 || len(like) > 1 || len(s.Condition) != len(like) {
+		plainAllow := s.Effect == "Allow" && len(s.Action) > 0 && len(s.Resource) > 0
+		simpleCondition := len(like) <= 1 && len(s.Condition) == len(like)
+		if !plainAllow || !simpleCondition {
 			t.Fatalf("these tests judge only an Allow with at most one StringLike: %+v", s)
 		}
 		if like == nil {
 			like = map[string]oneOrMore{"": {""}}
 		}
 		for _, action := range s.Action {
-			equal(t, action+" or its resource is a wildcard", strings.ContainsAny(action, "*?") || slices.Contains(s.Resource, "*"), false)
+			wildcard := strings.ContainsAny(action, "*?") || slices.Contains(s.Resource, "*")
+			equal(t, action+" or its resource is a wildcard", wildcard, false)
 			for _, resource := range s.Resource {
 				for key, values := range like {
 					for _, value := range values {
@@ -108,9 +118,10 @@ func (d deployment) role(function string) (grants []grant) {
 	return grants
 }
 
-// accesses is what a function's calls on a test's stack would ask of IAM in this deployment.
+// accesses returns what a function's calls on a test's stack would ask of IAM in this deployment.
 func (d deployment) accesses(function string, s *stack) map[access]bool {
-	variables, where := d.variables(function), region+":"+account
+	variables := d.variables(function)
+	where := region + ":" + account
 	asked := map[access]bool{}
 	for _, c := range s.aws.calls() {
 		if c.function != strings.ToLower(function) {
@@ -120,16 +131,19 @@ func (d deployment) accesses(function string, s *stack) map[access]bool {
 		service, _, _ := strings.Cut(c.action, ":")
 		switch {
 		case service == "dynamodb":
-			a.resource = "arn:aws:dynamodb:" + where + ":table/" + strings.Replace(c.resource, s.name, variables["KINDLING_TABLE"], 1)
+			table := strings.Replace(c.resource, s.name, variables["KINDLING_TABLE"], 1)
+			a.resource = "arn:aws:dynamodb:" + where + ":table/" + table
 		case service == "s3":
 			a.resource = "arn:aws:s3:::" + strings.Replace(c.resource, s.name, variables["KINDLING_BUCKET"], 1)
 			if bucket, prefix, listing := strings.Cut(a.resource, listedPrefix); listing {
-				a.resource, a.key, a.value = bucket, "s3:prefix", prefix
+				a.resource = bucket
+				a.key, a.value = "s3:prefix", prefix
 			}
 		case c.resource == s.name:
 			a.resource = variables["KINDLING_KEY_RING"]
-		default: // a secret that is named after the stack
-			a.resource = "arn:aws:secretsmanager:" + where + ":secret:" + strings.Replace(c.resource, s.name, variables["KINDLING_STACK"], 1) + "-AbCdEf"
+		default: // The call is for a secret that is named after the stack.
+			secret := strings.Replace(c.resource, s.name, variables["KINDLING_STACK"], 1)
+			a.resource = "arn:aws:secretsmanager:" + where + ":secret:" + secret + "-AbCdEf"
 		}
 		asked[a] = true
 		if key := variables["KINDLING_KMS_KEY"]; key != "" && keyUse[c.action] != "" {
@@ -153,8 +167,21 @@ func (s *stack) auditRoles() {
 	}
 }
 
+// neededBy reports whether one of the accesses relies on the grant.
+func (g grant) neededBy(asked []access) bool {
+	if g.key != "kms:ViaService" {
+		return slices.ContainsFunc(asked, g.allows)
+	}
+	// One statement serves all of a role's services, so its action and its service are judged apart.
+	unconditional := grant{action: g.action, resource: g.resource}
+	viaService := func(a access) bool { return a.key == g.key && matchesAny([]string{g.value}, a.value) }
+	return slices.ContainsFunc(asked, unconditional.allows) && slices.ContainsFunc(asked, viaService)
+}
+
 // expectNoSpareRights fails for each grant that no call on the stacks needed.
 func expectNoSpareRights(t *testing.T, stacks []*stack) {
+	const advice = "remove it, add a step to operatorsDay, or give the reason in unexercised"
+	excused := slices.Collect(maps.Keys(unexercised))
 	eachDeployment(t, func(t *testing.T, d deployment) {
 		for function := range functionCode {
 			var asked []access
@@ -162,13 +189,8 @@ func expectNoSpareRights(t *testing.T, stacks []*stack) {
 				asked = slices.AppendSeq(asked, maps.Keys(d.accesses(function, s)))
 			}
 			for _, g := range d.role(function) {
-				used := slices.ContainsFunc(asked, g.allows)
-				if g.key == "kms:ViaService" { // one statement serves all of the role's services, so each half is judged apart
-					used = slices.ContainsFunc(asked, grant{action: g.action, resource: g.resource}.allows) &&
-						slices.ContainsFunc(asked, func(a access) bool { return a.key == g.key && matchesAny([]string{g.value}, a.value) })
-				}
-				if !used && !matchesAny(slices.Collect(maps.Keys(unexercised)), function+" "+g.action+" "+g.resource) {
-					t.Errorf("%s never needed %v: remove it, add a step to operatorsDay, or give the reason in unexercised", function, g)
+				if !g.neededBy(asked) && !matchesAny(excused, function+" "+g.action+" "+g.resource) {
+					t.Errorf("%s never needed %v: %s", function, g, advice)
 				}
 			}
 		}
@@ -180,12 +202,12 @@ func TestTheTemplateLetsOnlyRegisterReadAnObject(t *testing.T) {
 	eachDeployment(t, func(t *testing.T, d deployment) {
 		for function := range functionCode {
 			role := d.role(function)
-			reads := slices.ContainsFunc(role, func(g grant) bool { return strings.HasPrefix(g.action, "s3:GetObject") })
-			equal(t, function+" can read objects", reads, function == "Register")
+			readsObjects := func(g grant) bool { return strings.HasPrefix(g.action, "s3:GetObject") }
+			equal(t, function+" can read objects", slices.ContainsFunc(role, readsObjects), function == "Register")
 
 			var f struct{ LoggingConfig struct{ LogGroup string } }
 			d.properties(function, &f)
-			stream := "arn:aws:logs:" + region + ":" + account + ":log-group:" + f.LoggingConfig.LogGroup + ":log-stream:1"
+			stream := logGroupARN(f.LoggingConfig.LogGroup) + ":log-stream:1"
 			for _, action := range []string{"logs:CreateLogStream", "logs:PutLogEvents"} {
 				equal(t, function+" has "+action, allowed(role, access{action: action, resource: stream}), true)
 			}
@@ -204,9 +226,12 @@ func TestTheTemplatesOperatorMayCallEveryAdminRouteItsViewerOnlyReadsAndItsNodeO
 	for function, code := range functionCode {
 		for _, route := range code.routes {
 			a := access{action: "execute-api:Invoke", resource: invokeARN(route.Pattern)}
-			equal(t, "an operator may call "+route.Pattern, allowed(operator.grants(t), a), function == "Admin")
-			equal(t, "a node may call "+route.Pattern, allowed(node.grants(t), a), route.Pattern == "POST /v1/checkin/aws")
-			equal(t, "a viewer may call "+route.Pattern, allowed(viewer.grants(t), a), function == "Admin" && strings.HasPrefix(route.Pattern, "GET "))
+			isAdmin := function == "Admin"
+			isRead := strings.HasPrefix(route.Pattern, "GET ")
+			isSignedCheckin := route.Pattern == "POST /v1/checkin/aws"
+			equal(t, "an operator may call "+route.Pattern, allowed(operator.grants(t), a), isAdmin)
+			equal(t, "a node may call "+route.Pattern, allowed(node.grants(t), a), isSignedCheckin)
+			equal(t, "a viewer may call "+route.Pattern, allowed(viewer.grants(t), a), isAdmin && isRead)
 		}
 	}
 }

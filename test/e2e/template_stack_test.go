@@ -32,8 +32,13 @@ const (
 
 // everyOption turns on all that the defaults leave off.
 var everyOption = []string{
-	"ExistingBucket=existing", "KmsKeyArn=" + kmsKeyARN, "DomainName=" + serviceHost, "CertificateArn=" + certificateARN,
-	"HostedZoneId=Z1", "ReservedConcurrency=5", "AlarmTopicArn=arn:aws:sns:" + region + ":" + account + ":alarms",
+	"ExistingBucket=existing",
+	"KmsKeyArn=" + kmsKeyARN,
+	"DomainName=" + serviceHost,
+	"CertificateArn=" + certificateARN,
+	"HostedZoneId=Z1",
+	"ReservedConcurrency=5",
+	"AlarmTopicArn=arn:aws:sns:" + region + ":" + account + ":alarms",
 }
 
 // functionCode is what each function's main package serves, and how it starts.
@@ -60,14 +65,15 @@ var translations = struct {
 	byParameters map[string]string
 }{byParameters: map[string]string{}}
 
-// deploy translates the template with parameters, as NAME=VALUE.
+// deploy runs SAM's translator once for each set of parameters, which are written as NAME=VALUE.
 func deploy(t testing.TB, parameters ...string) deployment {
 	t.Helper()
 	translations.Lock()
 	defer translations.Unlock()
 	key := strings.Join(parameters, " ")
 	if translations.byParameters[key] == "" {
-		cmd := program([]string{"AWS_DEFAULT_REGION=" + region}, peer("sam/bin/python"), append([]string{"../../scripts/translate_template.py"}, parameters...)...)
+		args := append([]string{repoPath("scripts/translate_template.py")}, parameters...)
+		cmd := program([]string{"AWS_DEFAULT_REGION=" + region}, peer("sam/bin/python"), args...)
 		translations.byParameters[key] = run(t, cmd).exits(t, 0).stdout
 	}
 	d := deployment{t: t}
@@ -106,7 +112,12 @@ func (d deployment) variables(function string) map[string]string {
 
 // invokeARN is how IAM names a call of a route.
 func invokeARN(pattern string) string {
-	return "arn:aws:execute-api:" + region + ":" + account + ":Api/$default/" + strings.NewReplacer(" ", "", "{", "", "}", "").Replace(pattern)
+	route := strings.NewReplacer(" ", "", "{", "", "}", "").Replace(pattern)
+	return "arn:aws:execute-api:" + region + ":" + account + ":Api/$default/" + route
+}
+
+func logGroupARN(name string) string {
+	return "arn:aws:logs:" + region + ":" + account + ":log-group:" + name
 }
 
 func TestTheTemplateWiresEveryRouteAndNoOther(t *testing.T) {
@@ -122,7 +133,8 @@ func TestTheTemplateWiresEveryRouteAndNoOther(t *testing.T) {
 		}
 	}
 	d.properties("Api", &api)
-	equal(t, "the authorizer", api.Body.Components.SecuritySchemes["AWS_IAM"]["x-amazon-apigateway-authtype"], "awsSigv4")
+	authorizer := api.Body.Components.SecuritySchemes["AWS_IAM"]
+	equal(t, "the authorizer", authorizer["x-amazon-apigateway-authtype"], "awsSigv4")
 	permitted := map[string][]string{}
 	for _, name := range d.ofType("AWS::Lambda::Permission") {
 		var p struct{ FunctionName, SourceArn string }
@@ -140,8 +152,10 @@ func TestTheTemplateWiresEveryRouteAndNoOther(t *testing.T) {
 			contains(t, "the integration of "+route.Pattern, wired.Integration.URI, "/functions/"+name+".Arn/")
 			equal(t, "the payload of "+route.Pattern, wired.Integration.PayloadFormatVersion, "2.0")
 			equal(t, route.Pattern+" has an authorizer", len(wired.Security) > 0, route.NeedsIdentity)
-			equal(t, route.Pattern+" needs IAM", len(wired.Security) == 1 && wired.Security[0]["AWS_IAM"] != nil, route.NeedsIdentity)
-			equal(t, "the gateway may invoke "+route.Pattern, matchesAny(permitted[name], invokeARN(route.Pattern)), true)
+			needsIAM := len(wired.Security) == 1 && wired.Security[0]["AWS_IAM"] != nil
+			equal(t, route.Pattern+" needs IAM", needsIAM, route.NeedsIdentity)
+			mayInvoke := matchesAny(permitted[name], invokeARN(route.Pattern))
+			equal(t, "the gateway may invoke "+route.Pattern, mayInvoke, true)
 		}
 	}
 	for path, methods := range api.Body.Paths {
@@ -163,7 +177,7 @@ func TestTheTemplatesStageHasNoThrottleAndLogsNoPath(t *testing.T) {
 	d.properties(stages[0], &stage)
 	equal(t, "the stage", stage.StageName, "$default")
 	equal(t, "a throttle is set", strings.Contains(string(d.Resources[stages[0]].Properties), "Throttling"), false)
-	equal(t, "the log's ARN", stage.AccessLogSettings.DestinationArn, "arn:aws:logs:"+region+":"+account+":log-group:AccessLogs")
+	equal(t, "the log's ARN", stage.AccessLogSettings.DestinationArn, logGroupARN("AccessLogs"))
 
 	format := stage.AccessLogSettings.Format
 	equal(t, "the format is one line of JSON", json.Valid([]byte(format)) && !strings.Contains(format, "\n"), true)
@@ -172,13 +186,19 @@ func TestTheTemplatesStageHasNoThrottleAndLogsNoPath(t *testing.T) {
 	harmless := strings.Fields(`requestId requestTime routeKey status responseLatency identity.sourceIp identity.userArn
 		error.responseType integration.integrationStatus`)
 	for _, variable := range regexp.MustCompile(`\$[\w.]+`).FindAllString(format, -1) {
-		equal(t, variable+" is known to be harmless", slices.Contains(harmless, strings.TrimPrefix(variable, "$context.")), true)
+		name := strings.TrimPrefix(variable, "$context.")
+		equal(t, variable+" is known to be harmless", slices.Contains(harmless, name), true)
 	}
 }
 
 func TestTheTemplateSetsEveryVariableThatAFunctionReads(t *testing.T) {
 	t.Parallel()
-	fromLambda := map[string]string{"AWS_REGION": region, "AWS_ACCESS_KEY_ID": peerKey, "AWS_SECRET_ACCESS_KEY": peerKey, "AWS_SESSION_TOKEN": peerKey}
+	fromLambda := map[string]string{
+		"AWS_REGION":            region,
+		"AWS_ACCESS_KEY_ID":     peerKey,
+		"AWS_SECRET_ACCESS_KEY": peerKey,
+		"AWS_SESSION_TOKEN":     peerKey,
+	}
 	eachDeployment(t, func(t *testing.T, d deployment) {
 		for name, code := range functionCode {
 			variables := d.variables(name)
@@ -189,7 +209,7 @@ func TestTheTemplateSetsEveryVariableThatAFunctionReads(t *testing.T) {
 				return value
 			}
 			code.start(lambda.Env{Getenv: getenv, Out: io.Discard})
-			main := readFile(t, "../../functions/"+strings.ToLower(name)+"/main.go")
+			main := readFile(t, repoPath("functions", strings.ToLower(name), "main.go"))
 			for _, read := range regexp.MustCompile(`(?:Getenv|LookupEnv)\("(\w+)"\)`).FindAllStringSubmatch(main, -1) {
 				getenv(read[1])
 			}
@@ -200,7 +220,7 @@ func TestTheTemplateSetsEveryVariableThatAFunctionReads(t *testing.T) {
 // constants reads the values of a package's string constants of one type.
 func constants(t testing.TB, pkg, typeName string) (values []string) {
 	t.Helper()
-	paths, err := filepath.Glob("../../internal/" + pkg + "/*.go")
+	paths, err := filepath.Glob(repoPath("internal", pkg, "*.go"))
 	check(t, err)
 	for _, path := range paths {
 		file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
@@ -222,7 +242,8 @@ func constants(t testing.TB, pkg, typeName string) (values []string) {
 func TestTheTemplatesAlarmsWatchWhatTheCodeEmits(t *testing.T) {
 	t.Parallel()
 	d := deploy(t, everyOption...)
-	metrics, reasons := constants(t, "telemetry", "Metric"), constants(t, "refusal", "Reason")
+	metrics := constants(t, "telemetry", "Metric")
+	reasons := constants(t, "refusal", "Reason")
 	watched := 0
 	for _, name := range d.ofType("AWS::CloudWatch::Alarm") {
 		var alarm struct {
@@ -263,7 +284,8 @@ func TestTheTemplatesAlarmsWatchWhatTheCodeEmits(t *testing.T) {
 		equal(t, "the namespace of "+name, alarm.Namespace, directive.Namespace)
 		equal(t, "the number of dimensions of "+name, len(dimensions), len(directive.Dimensions[0]))
 		for _, dimension := range directive.Dimensions[0] {
-			contains(t, "the metric of "+name, line.String(), strconv.Quote(dimension)+":"+strconv.Quote(dimensions[dimension]))
+			field := strconv.Quote(dimension) + ":" + strconv.Quote(dimensions[dimension])
+			contains(t, "the metric of "+name, line.String(), field)
 		}
 	}
 	equal(t, "some alarms watch Kindling's metrics", watched > 0, true)
@@ -281,19 +303,23 @@ func TestTheTemplateCannotLoseTheRecordsOrTheKeys(t *testing.T) {
 		d.properties("KeyRing", &ring)
 		pinned, err := json.Marshal(ring.GenerateSecretString)
 		check(t, err)
-		equal(t, "GenerateSecretString", string(pinned),
-			`{"ExcludePunctuation":true,"GenerateStringKey":"seed","PasswordLength":64,"SecretStringTemplate":"{\"format\":1}"}`)
+		const want = `{"ExcludePunctuation":true,"GenerateStringKey":"seed","PasswordLength":64,` +
+			`"SecretStringTemplate":"{\"format\":1}"}`
+		equal(t, "GenerateSecretString", string(pinned), want)
 	})
 
 	var policy struct{ Statement []statement }
-	check(t, json.Unmarshal([]byte(readFile(t, "../../infra/stack-policy.json")), &policy))
+	check(t, json.Unmarshal([]byte(readFile(t, repoPath("infra/stack-policy.json"))), &policy))
 	denied := func(action, name string) bool {
+		id := "LogicalResourceId/" + name
 		return slices.ContainsFunc(policy.Statement, func(s statement) bool {
-			return s.Effect == "Deny" && matchesAny(s.Action, action) && matchesAny(s.Resource, "LogicalResourceId/"+name)
+			return s.Effect == "Deny" && matchesAny(s.Action, action) && matchesAny(s.Resource, id)
 		})
 	}
-	equal(t, "the stack policy guards the table", denied("Update:Replace", "Table") && denied("Update:Delete", "Table"), true)
-	equal(t, "the stack policy guards the ring", denied("Update:Modify", "KeyRing") && denied("Update:Delete", "KeyRing"), true)
+	equal(t, "the stack policy denies replacing the table", denied("Update:Replace", "Table"), true)
+	equal(t, "the stack policy denies deleting the table", denied("Update:Delete", "Table"), true)
+	equal(t, "the stack policy denies modifying the ring", denied("Update:Modify", "KeyRing"), true)
+	equal(t, "the stack policy denies deleting the ring", denied("Update:Delete", "KeyRing"), true)
 	// CloudFormation refuses a policy that names a resource whose condition is false.
 	eachDeployment(t, func(t *testing.T, d deployment) {
 		for _, s := range policy.Statement {
@@ -325,5 +351,6 @@ func TestTheTemplatesLifecycleOutlastsEveryBundle(t *testing.T) {
 	rules := deploy(t).lifecycle()
 	equal(t, "the number of rules", len(rules), 1)
 	equal(t, "the rule", rules[0].Status+" "+rules[0].Prefix, "Enabled "+machine.BundlePrefix)
-	equal(t, "it outlasts the TTL and the window", time.Duration(rules[0].ExpirationInDays)*24*time.Hour > machine.MaxTTL+machine.MaxWindow, true)
+	expiry := time.Duration(rules[0].ExpirationInDays) * 24 * time.Hour
+	equal(t, "it outlasts the TTL and the window", expiry > machine.MaxTTL+machine.MaxWindow, true)
 }

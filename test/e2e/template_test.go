@@ -31,7 +31,7 @@ func resources(t testing.TB) map[string]templateResource {
 	var template struct {
 		Resources map[string]templateResource `yaml:"Resources"`
 	}
-	check(t, yaml.Unmarshal([]byte(readFile(t, "../../template.yaml")), &template))
+	check(t, yaml.Unmarshal([]byte(readFile(t, repoPath("template.yaml"))), &template))
 	return template.Resources
 }
 
@@ -56,9 +56,12 @@ func templateRoutes(t testing.TB) (routes []route) {
 		}
 		convert(t, r.Properties["Events"], &events)
 		for _, e := range events {
-			if p := e.Properties; e.Type == "HttpApi" {
-				function := strings.ToLower(strings.TrimSuffix(name, "Function"))
-				routes = append(routes, route{strings.ToUpper(p.Method) + " " + p.Path, function, p.Auth.Authorizer == "AWS_IAM"})
+			if e.Type == "HttpApi" {
+				routes = append(routes, route{
+					key:      strings.ToUpper(e.Properties.Method) + " " + e.Properties.Path,
+					function: strings.ToLower(strings.TrimSuffix(name, "Function")),
+					signed:   e.Properties.Auth.Authorizer == "AWS_IAM",
+				})
 			}
 		}
 	}

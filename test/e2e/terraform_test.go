@@ -61,7 +61,7 @@ func newWorkspace(t *testing.T) *workspace {
 	w := &workspace{dir: t.TempDir() + "/root", secrets: []string{marker, token}}
 	w.operator = server.operator
 	writeFile(t, w.dir+"/main.tf", rootModule, 0o600)
-	check(t, os.CopyFS(w.dir+"/fleet", os.DirFS("../../infra/terraform")))
+	check(t, os.CopyFS(w.dir+"/fleet", os.DirFS(repoPath("infra/terraform"))))
 	w.tofu(0, "init")
 	return w
 }
@@ -72,8 +72,13 @@ func (w *workspace) setConfig(config string) {
 }
 
 func (w *workspace) run(args ...string) result {
-	env := append([]string{"HOME=" + w.t.TempDir(), "CHECKPOINT_DISABLE=1", "TF_INPUT=0", "TF_VAR_kindling=" + binDir + "/kindling"}, w.env...)
-	cmd := program(env, peer("bin/tofu"), args...)
+	env := []string{
+		"HOME=" + w.t.TempDir(),
+		"CHECKPOINT_DISABLE=1",
+		"TF_INPUT=0",
+		"TF_VAR_kindling=" + binDir + "/kindling",
+	}
+	cmd := program(append(env, w.env...), peer("bin/tofu"), args...)
 	cmd.Dir = w.dir
 	return run(w.t, cmd)
 }
@@ -129,7 +134,7 @@ func (w *workspace) expectFleets(want string) {
 
 func TestTerraformModule(t *testing.T) {
 	t.Parallel()
-	const changes = 2 // plan's exit code, with -detailed-exitcode
+	const changes = 2 // With -detailed-exitcode, a plan that has changes exits with this.
 	w := newWorkspace(t)
 	w.setConfig("#cloud-config\nhostname: one # " + marker + "\n")
 
@@ -140,7 +145,7 @@ func TestTerraformModule(t *testing.T) {
 	equal(t, "the outputs", first, w.served("workers"))
 	equal(t, "the first revision", first.Revision, 1)
 
-	// As on another computer, which has only the state.
+	// Start again as another computer would, with only the state.
 	check(t, os.RemoveAll(w.dir+"/.terraform"))
 	w.tofu(0, "init")
 	w.tofu(0, "plan", "-detailed-exitcode")
@@ -153,10 +158,10 @@ func TestTerraformModule(t *testing.T) {
 	equal(t, "the fleet after a plan", w.served("workers"), first)
 	w.tofu(0, "apply", "plan")
 	equal(t, "the outputs for a new config", w.outputs(), appliedFleet{first.Pointer, 2})
-	equal(t, "what a machine gets", w.kindling("fetch", tempFile(t, w.outputs().Pointer)).exits(t, 0).stdout, config)
+	equal(t, "what a machine gets", w.stdoutOf("fetch", tempFile(t, w.outputs().Pointer)), config)
 
 	w.tofu(0, "apply", "-auto-approve", "-var=limit=7331")
-	contains(t, "the fleet", w.kindling("fleet", "show", "workers", "--json").exits(t, 0).stdout, "7331")
+	contains(t, "the fleet", w.stdoutOf("fleet", "show", "workers", "--json"), "7331")
 
 	w.tofu(0, "apply", "-auto-approve", "-var=name=others")
 	w.expectFleets("[{others}]")
@@ -168,7 +173,8 @@ func TestTerraformModule(t *testing.T) {
 
 func TestTerraformModuleWithARefusedConfig(t *testing.T) {
 	t.Parallel()
-	const good, bad = "#cloud-config\nhostname: one # " + marker + "\n", "#cloud-config\nhostname: [ # " + marker + "\n"
+	const good = "#cloud-config\nhostname: one # " + marker + "\n"
+	const bad = "#cloud-config\nhostname: [ # " + marker + "\n"
 	w := newWorkspace(t)
 
 	w.setConfig(bad)

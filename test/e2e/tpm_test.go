@@ -14,8 +14,10 @@ import (
 func (h *host) installTPMTools() {
 	h.t.Helper()
 	h.env = append(h.env, "TPM2TOOLS_TCTI=swtpm:path=/tpm")
-	for _, tool := range strings.Fields("createek createak flushcontext startauthsession policysecret load readpublic") {
-		h.install("tpm2_"+tool, `LD_LIBRARY_PATH=$(echo /peers/tpm/usr/lib/*-gnu) exec /peers/tpm/usr/bin/tpm2_`+tool+` "$@"`)
+	const libraryPath = `LD_LIBRARY_PATH=$(echo /peers/tpm/usr/lib/*-gnu)`
+	tools := []string{"createek", "createak", "flushcontext", "startauthsession", "policysecret", "load", "readpublic"}
+	for _, tool := range tools {
+		h.install("tpm2_"+tool, libraryPath+` exec /peers/tpm/usr/bin/tpm2_`+tool+` "$@"`)
 	}
 }
 
@@ -24,8 +26,12 @@ func (h *host) addTPM() {
 	h.t.Helper()
 	h.installTPMTools()
 	libraries, _ := filepath.Glob(peer("tpm/usr/lib/*-gnu"))
-	cmd := program([]string{"LD_LIBRARY_PATH=" + libraries[0] + ":" + libraries[0] + "/swtpm"}, peer("tpm/usr/bin/swtpm"), "socket", "--tpm2",
-		"--tpmstate", "dir="+h.t.TempDir(), "--server", "type=unixio,path=tpm", "--ctrl", "type=unixio,path=tpm.ctrl", "--flags", "not-need-init,startup-clear")
+	env := []string{"LD_LIBRARY_PATH=" + libraries[0] + ":" + libraries[0] + "/swtpm"}
+	cmd := program(env, peer("tpm/usr/bin/swtpm"), "socket", "--tpm2",
+		"--tpmstate", "dir="+h.t.TempDir(),
+		"--server", "type=unixio,path=tpm",
+		"--ctrl", "type=unixio,path=tpm.ctrl",
+		"--flags", "not-need-init,startup-clear")
 	cmd.Dir = h.root
 	tpm, err := launchOn("unix", h.root+"/tpm.ctrl", cmd)
 	check(h.t, err)
@@ -33,11 +39,15 @@ func (h *host) addTPM() {
 }
 
 // loadKey loads the agent's key, which only the TPM that made it can do, and prints what the TPM says of it.
-const loadKey = `set -e; cd /tmp
+const loadKey = `set -e
+cd /tmp
 {
-	tpm2_createek -G rsa -c ek.ctx; tpm2_flushcontext -t
-	tpm2_startauthsession --policy-session -S session.ctx; tpm2_policysecret -S session.ctx -c e
-	tpm2_load -C ek.ctx -u /etc/kindling/ak.pub -r /etc/kindling/ak.priv -c ak.ctx -P session:session.ctx; tpm2_flushcontext -t
+	tpm2_createek -G rsa -c ek.ctx
+	tpm2_flushcontext -t
+	tpm2_startauthsession --policy-session -S session.ctx
+	tpm2_policysecret -S session.ctx -c e
+	tpm2_load -C ek.ctx -u /etc/kindling/ak.pub -r /etc/kindling/ak.priv -c ak.ctx -P session:session.ctx
+	tpm2_flushcontext -t
 	tpm2_readpublic -c ak.ctx -f pem -o ak.pem
 } >/dev/null
 cat ak.pem`
@@ -53,13 +63,15 @@ func TestEachTPMBindsItsOwnKey(t *testing.T) {
 	}
 	// They check in in the other order, and the first one's key is sent twice.
 	s.gateway.intercept(once(dropReply))
-	keys, addresses := map[string]bool{}, map[string]bool{}
+	keys := map[string]bool{}
+	addresses := map[string]bool{}
 	for _, h := range []*host{hosts[1], hosts[0]} {
 		output := h.startUnit(checkinUnit).exits(t, 0).output()
 		contains(t, "the output", output, "is bound")
-		m, pem := s.expect(h.machineName(), api.StateRegistered), h.sh(loadKey).exits(t, 0).stdout
+		m := s.expect(h.machineName(), api.StateRegistered)
+		pem := h.sh(loadKey).exits(t, 0).stdout
 		equal(t, "the key of "+m.Name, m.AttestationKey.PEM, pem)
-		contains(t, "machine show", s.kindling("machine", "show", m.Name).exits(t, 0).stdout, m.AttestationKey.Fingerprint+"\n"+pem)
+		contains(t, "machine show", s.stdoutOf("machine", "show", m.Name), m.AttestationKey.Fingerprint+"\n"+pem)
 		equal(t, "conflicts", countEvents(m, api.EventConflict), 0)
 		keys[pem] = true
 		for _, e := range m.Timeline {
@@ -86,19 +98,30 @@ func TestAMachineWithNoTPMChecksIn(t *testing.T) {
 	equal(t, "there is a key", s.expectPurged("node", api.StateRegistered).AttestationKey != nil, false)
 }
 
-// sendKey makes a new key and sends it, with no more than a template gives.
-const sendKey = `set -e; cd /tmp
-{ tpm2_createek -G ecc -c ek.ctx; tpm2_createak -C ek.ctx -c ak.ctx -G ecc -s ecdsa -u ak.pub; tpm2_flushcontext -t; } >/dev/null
-tpm2_readpublic -c ak.ctx -f pem -o /ak.pem >/dev/null; tpm2_flushcontext -t
+// sendKey makes a new key and sends it without the agent. It uses only the endpoint and the secret
+// that a templated config wrote to /etc/secret.
+const sendKey = `set -e
+cd /tmp
+{
+	tpm2_createek -G ecc -c ek.ctx
+	tpm2_createak -C ek.ctx -c ak.ctx -G ecc -s ecdsa -u ak.pub
+	tpm2_flushcontext -t
+} >/dev/null
+tpm2_readpublic -c ak.ctx -f pem -o /ak.pem >/dev/null
+tpm2_flushcontext -t
 IFS=, read -r endpoint secret </etc/secret || :
 printf '{"secret":"%s","public":"%s"}' "$secret" "$(base64 -w0 ak.pub)" |
-	curl -s -o /dev/null -w '%{http_code}' -X PUT -H 'Content-Type: application/json' --data-binary @- "$endpoint/v1/attestation-key"`
+	curl -s -o /dev/null -w '%{http_code}' -X PUT -H 'Content-Type: application/json' \
+		--data-binary @- "$endpoint/v1/attestation-key"`
 
 func TestATPMKeyCanComeBeforeTheCheckin(t *testing.T) {
 	t.Parallel()
-	s, h := newStack(t), newHost(t)
+	s := newStack(t)
+	h := newHost(t)
 	h.addTPM()
-	h.ignite(s.apply(strings.Replace(ignitionConfig("3.3.0"), marker, "@@kindling.endpoint@@,@@checkin.secret@@", 1), "--template")).exits(t, 0)
+	config := strings.Replace(ignitionConfig("3.3.0"), marker, "@@kindling.endpoint@@,@@checkin.secret@@", 1)
+	pointer := s.apply(config, "--template")
+	h.ignite(pointer).exits(t, 0)
 	equal(t, "the answer", h.sh(sendKey).exits(t, 0).stdout, "200")
 	first := h.read("/ak.pem")
 	equal(t, "the key before the check-in", s.only("--state", "booting").AttestationKey.PEM, first)

@@ -9,22 +9,30 @@ import (
 	"testing"
 )
 
-// standIns order themselves as the real units do.
+// standIns holds, for each unit that the tests replace, the ordering lines of the real one.
 var standIns = map[string]string{
-	"containerd.service":                         "After=network.target local-fs.target",
-	"kubelet.service":                            "Wants=network-online.target\nAfter=network-online.target containerd.service",
-	"coreos-ignition-firstboot-complete.service": "After=local-fs.target",
-	"cloud-final.service":                        "After=network-online.target multi-user.target",
+	"containerd.service":  "After=network.target local-fs.target",
+	"kubelet.service":     "Wants=network-online.target\nAfter=network-online.target containerd.service",
+	"cloud-final.service": "After=network-online.target multi-user.target",
+	firstbootUnit:         "After=local-fs.target",
 }
 
-const unitDir = "/etc/systemd/system/"
+const (
+	unitDir       = "/etc/systemd/system/"
+	firstbootUnit = "coreos-ignition-firstboot-complete.service"
+)
+
+const verifyScript = `systemd=/peers/systemd
+export LD_LIBRARY_PATH=$(printf %s: $systemd/usr/lib/*-gnu/systemd $systemd/usr/lib/*-gnu $systemd/lib/*-gnu)
+units=` + unitDir + `
+export SYSTEMD_UNIT_PATH=$units:/targets
+$systemd/usr/bin/systemd-analyze verify --man=no boot.target ${units}k*.service ${units}k*.timer`
 
 // verify has systemd plan a boot with the delivered units and the stand-ins, and returns its
-// complaints. It breaks a cycle by dropping a unit, and may exit with 0 all the same.
+// complaints. Read the output, because systemd may break a cycle by dropping a unit and exit with 0.
 func (h *host) verify() result {
 	h.t.Helper()
-	return h.sh(`export LD_LIBRARY_PATH=$(printf %s: /peers/systemd/usr/lib/*-gnu/systemd /peers/systemd/usr/lib/*-gnu /peers/systemd/lib/*-gnu)
-SYSTEMD_UNIT_PATH=` + unitDir + `:/targets /peers/systemd/usr/bin/systemd-analyze verify --man=no boot.target ` + unitDir + "k*.service " + unitDir + "k*.timer")
+	return h.sh(verifyScript)
 }
 
 // enable makes a target want a unit.
@@ -69,7 +77,7 @@ func TestSystemdAcceptsTheUnits(t *testing.T) {
 
 	// Each of these contradicts an order that must hold, so each must make a cycle.
 	for _, contrary := range []string{
-		"After=kubelet.service", "After=containerd.service", "After=cloud-final.service", "Before=coreos-ignition-firstboot-complete.service",
+		"After=kubelet.service", "After=containerd.service", "After=cloud-final.service", "Before=" + firstbootUnit,
 	} {
 		h.write(unitDir+checkinUnit+".d/contrary.conf", "[Unit]\n"+contrary+"\n")
 		contains(t, "the answer to "+contrary, h.verify().output(), "ordering cycle")

@@ -40,9 +40,12 @@ func TestEverySlipThatCloudInitCannotLoadIsRefused(t *testing.T) {
 	var texts []string
 	indentation := map[int]bool{}
 	for at := range everyConstruct {
-		before, after := "#cloud-config\n"+everyConstruct[:at], everyConstruct[at:]
+		before := "#cloud-config\n" + everyConstruct[:at]
+		after := everyConstruct[at:]
 		if strings.HasSuffix(before, "\n") {
-			indentation[len(texts)], indentation[len(texts)+1] = true, after[0] == ' '
+			// The next two texts add a space at the start of a line and drop the line's first character.
+			indentation[len(texts)] = true
+			indentation[len(texts)+1] = after[0] == ' '
 		}
 		texts = append(texts, before+" "+after, before+after[1:])
 		for _, slip := range "\t\n:-[]{},#&*!|>'\"%@`?\\\u00a0" {
@@ -54,8 +57,9 @@ func TestEverySlipThatCloudInitCannotLoadIsRefused(t *testing.T) {
 	env := []string{"PYTHONPATH=" + peer("cloud-init/usr/lib/python3/dist-packages")}
 	python := program(env, "/usr/bin/python3", "-B", "-c", loadAll)
 	python.Stdin = strings.NewReader(string(input))
+	verdicts := run(t, python).exits(t, 0).stdout
 	var lines []int
-	check(t, json.Unmarshal([]byte(run(t, python).exits(t, 0).stdout), &lines))
+	check(t, json.Unmarshal([]byte(verdicts), &lines))
 
 	var refused, sameLine int
 	for i, text := range texts {

@@ -75,10 +75,10 @@ func TestTheCallsOfAFetch(t *testing.T) {
 		wrong = "b"
 	}
 	forged := pointer[:at] + wrong + pointer[at+1:]
-	calls := s.aws.during(func() { expectGet(t, "a forged token", forged, http.StatusUnauthorized) })
+	calls := s.aws.callsDuring(func() { expectGet(t, "a forged token", forged, http.StatusUnauthorized) })
 	equal(t, "calls for a forged token", len(calls), 0)
 
-	calls = s.aws.during(func() { expectGet(t, "the pointer", pointer, http.StatusFound) })
+	calls = s.aws.callsDuring(func() { expectGet(t, "the pointer", pointer, http.StatusFound) })
 	want := []call{
 		{function: "register", action: "dynamodb:GetItem", resource: s.name},
 		{function: "register", action: "dynamodb:PutItem", resource: s.name},
@@ -114,7 +114,7 @@ func TestAdminRoutesNeedASignature(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
 	expectGet(t, "an unsigned call", s.gateway.url+"/v1/admin/machines", http.StatusForbidden)
-	p := s.gateway.admit(operatorARN)
+	p := s.gateway.newPrincipal(operatorARN)
 	s.as(p).kindling("machine", "list", "--state", "pending,booting", "--since", "1h").exits(t, 0)
 	p.SecretAccessKey = rand.Text()
 	contains(t, "the error", s.as(p).kindling("machine", "list").exits(t, 1).stderr, "403")
@@ -123,12 +123,12 @@ func TestAdminRoutesNeedASignature(t *testing.T) {
 func TestCurlCanSignAnAdminCall(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
-	p := s.gateway.admit(operatorARN)
+	p := s.gateway.newPrincipal(operatorARN)
 	run(t, program(nil, "curl", "--silent", "--fail-with-body", "--aws-sigv4", "aws:amz:"+region+":execute-api",
 		"--user", p.AccessKeyID+":"+p.SecretAccessKey, "--header", "X-Amz-Security-Token: "+p.SessionToken,
 		"--request", "PUT", "--header", "Content-Type: application/json", "--data", `{"config":"eA==","format":"raw"}`,
 		s.gateway.url+"/v1/admin/machines/node")).exits(t, 0)
-	equal(t, "the creator", s.expect("node", api.StatePending).CreatedBy, operatorARN)
+	equal(t, "the creator", s.expectState("node", api.StatePending).CreatedBy, operatorARN)
 }
 
 func TestAConfigAtTheSizeLimitPassesThroughLambda(t *testing.T) {

@@ -27,22 +27,22 @@ func (a *agentRun) agent(args string) result {
 	return r
 }
 
-// silently runs the agent, which must succeed and send nothing.
-func (a *agentRun) silently(args string) {
+// expectNoRequest runs the agent, which must succeed and send nothing.
+func (a *agentRun) expectNoRequest(args string) {
 	a.t.Helper()
 	before := a.gateway.requests.Load()
 	a.agent(args).exits(a.t, 0)
 	equal(a.t, "requests of agent "+args, a.gateway.requests.Load()-before, 0)
 }
 
-// outlasts returns a case in which the agent gets an answer that is not Kindling's. It must give up
+// retriesAfter returns a case in which the agent gets an answer that is not Kindling's. It must give up
 // for now, and finish once the service answers again.
-func outlasts(answer interceptor) func(*testing.T, *agentRun) {
+func retriesAfter(answer interceptor) func(*testing.T, *agentRun) {
 	return func(t *testing.T, a *agentRun) {
 		a.gateway.intercept(answer)
 		a.agent("checkin --hold 2").exits(t, 75)
 		a.gateway.intercept(nil)
-		a.expect("node", api.StateBooting)
+		a.expectState("node", api.StateBooting)
 		a.agent("finish").exits(t, 0)
 		a.expectPurged("node", api.StateRegistered)
 	}
@@ -54,8 +54,8 @@ var agentCases = map[string]func(*testing.T, *agentRun){
 		m := a.expectPurged("node", api.StateRegistered)
 		contains(t, "the output", out, "fingerprint "+m.KeyFingerprint)
 		equal(t, "the check-in secret is still there", a.host.has("/etc/kindling/checkin-secret"), false)
-		a.silently("checkin")
-		a.silently("finish")
+		a.expectNoRequest("checkin")
+		a.expectNoRequest("finish")
 	},
 	"repeats after a lost reply": func(t *testing.T, a *agentRun) {
 		before := a.gateway.requests.Load()
@@ -77,17 +77,17 @@ var agentCases = map[string]func(*testing.T, *agentRun){
 	"stops at a refusal": func(t *testing.T, a *agentRun) {
 		a.kindling("machine", "revoke", "node").exits(t, 0)
 		contains(t, "the output", a.agent("checkin").exits(t, 1).output(), "revoked")
-		a.silently("finish")
+		a.expectNoRequest("finish")
 	},
 	"loses to an earlier machine": func(t *testing.T, a *agentRun) {
 		pointer := a.create("node", ignitionConfig("3.3.0"))
 		a.kindling("fetch", tempFile(t, pointer), "--checkin").exits(t, 0)
 		contains(t, "the output", a.agent("checkin").exits(t, 1).output(), "409")
-		equal(t, "conflicts", countEvents(a.expect("node", api.StateRegistered), api.EventConflict), 1)
+		equal(t, "conflicts", countEvents(a.expectState("node", api.StateRegistered), api.EventConflict), 1)
 	},
-	"outlasts an outage":     outlasts(answerUnavailable),
-	"doubts a proxy's page":  outlasts(answerWith(http.StatusOK, "<html>Please sign in</html>\n")),
-	"doubts a proxy's block": outlasts(answerWith(http.StatusForbidden, "<html>Blocked</html>\n")),
+	"outlasts an outage":     retriesAfter(answerUnavailable),
+	"doubts a proxy's page":  retriesAfter(answerWith(http.StatusOK, "<html>Please sign in</html>\n")),
+	"doubts a proxy's block": retriesAfter(answerWith(http.StatusForbidden, "<html>Blocked</html>\n")),
 }
 
 func TestAgent(t *testing.T) {
@@ -98,7 +98,7 @@ func TestAgent(t *testing.T) {
 			t.Run(name+"/"+title, func(t *testing.T) {
 				t.Parallel()
 				s := newStack(t)
-				a := &agentRun{stack: s, host: s.ignited("node"), shell: shell}
+				a := &agentRun{stack: s, host: s.createAndIgnite("node"), shell: shell}
 				a.host.spyOn("curl")
 				test(t, a)
 
@@ -107,7 +107,7 @@ func TestAgent(t *testing.T) {
 				key := strings.TrimSpace(readFile(t, keys[0]))
 				noSecrets(t, "curl's arguments and environment", a.host.read("/spied"), key)
 				noSecrets(t, "the agent's output", a.output, key)
-				noSecrets(t, "the table and the log", s.dump()+s.functions["register"].log(), key)
+				noSecrets(t, "the table and the log", s.tableAsText()+s.functions["register"].log(), key)
 				left, _ := filepath.Glob(a.host.root + "/run/kindling.*")
 				equal(t, "work folders left", len(left), 0)
 			})
@@ -121,8 +121,8 @@ func TestTheAgentOutlivesItsSigningKey(t *testing.T) {
 	data := t.TempDir()
 	writeFile(t, data+"/keyring.json", awstest.Ring, 0o600)
 	s := startServe(t, data)
-	joined := s.ignited("joined")
-	late := s.ignited("late")
+	joined := s.createAndIgnite("joined")
+	late := s.createAndIgnite("late")
 	s.kindling("machine", "revoke", "late").exits(t, 0)
 	// The service stores the check-in, and the agent is left as if it had not heard so.
 	joined.sh(`cd /etc/kindling &&
@@ -131,7 +131,7 @@ func TestTheAgentOutlivesItsSigningKey(t *testing.T) {
 		mv kept checkin-secret &&
 		rm state/*/checked-in`).exits(t, 0)
 	s.kindling("key", "rotate").exits(t, 0)
-	s.kindling("key", "retire", s.expect("joined", api.StateRegistered).KeyID).exits(t, 0)
+	s.kindling("key", "retire", s.expectState("joined", api.StateRegistered).KeyID).exits(t, 0)
 
 	for h, code := range map[*host]int{joined: 0, late: 1} {
 		contains(t, "the output", h.sh("sh /etc/kindling/agent checkin").exits(t, code).output(), "401")

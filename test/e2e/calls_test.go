@@ -58,14 +58,14 @@ func (rec *recorder) calls() []call {
 	return slices.Clone(rec.seen)
 }
 
-// during returns the calls that were made while do ran.
-func (rec *recorder) during(do func()) []call {
+// callsDuring returns the calls that were made while do ran.
+func (rec *recorder) callsDuring(do func()) []call {
 	before := len(rec.calls())
 	do()
 	return rec.calls()[before:]
 }
 
-func (rec *recorder) note(c call) *fault {
+func (rec *recorder) record(c call) *fault {
 	rec.mu.Lock()
 	defer rec.mu.Unlock()
 	rec.seen = append(rec.seen, c)
@@ -93,7 +93,7 @@ func (rec *recorder) endpoint(t testing.TB, function string) string {
 			next = moto
 		}
 		c.function = function
-		f := rec.note(c)
+		f := rec.record(c)
 		if f != nil {
 			w.WriteHeader(f.status)
 			fmt.Fprintf(w, errorFormat, f.code)
@@ -115,8 +115,8 @@ func forwardTo(t testing.TB, address string) *httputil.ReverseProxy {
 	}}
 }
 
-// peek reads a request's body and leaves it readable.
-func peek(r *http.Request) []byte {
+// peekBody reads a request's body and leaves it readable.
+func peekBody(r *http.Request) []byte {
 	body, _ := io.ReadAll(r.Body) // The next reader notices a body that was cut short.
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	return body
@@ -124,7 +124,7 @@ func peek(r *http.Request) []byte {
 
 func jsonCall(r *http.Request) call {
 	var in struct{ TableName, IndexName, SecretID string }
-	_ = json.Unmarshal(peek(r), &in) // The peer refuses a body that is not JSON.
+	_ = json.Unmarshal(peekBody(r), &in) // The peer refuses a body that is not JSON.
 	target, operation, _ := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
 	service, _, _ := strings.Cut(strings.ToLower(target), "_")
 	c := call{action: service + ":" + operation, resource: cmp.Or(in.TableName, in.SecretID)}

@@ -104,6 +104,6 @@ func TestCloudInitGetsNothingFromASpentPointer(t *testing.T) {
 	h.cloudInit(pointer)
 	contains(t, "cloud-init's log", h.read("/var/log/cloud-init.log"), "410")
 	equal(t, "the config was applied", h.has("/etc/greeting"), false)
-	m := s.expect("node", api.StateRegistered)
+	m := s.expectState("node", api.StateRegistered)
 	equal(t, "the replay is in the timeline", countEvents(m, api.EventReplayRefused) > 0, true)
 }

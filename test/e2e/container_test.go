@@ -20,9 +20,9 @@ type container struct {
 	pid     string
 }
 
-// nspawn boots a host. It lays systemd and cloud-init over this computer's /usr, and lets systemd
+// nspawnScript boots a host. It lays systemd and cloud-init over this computer's /usr, and lets systemd
 // see only their units. It uses a control group and a /run of its own.
-const nspawn = `set -e
+const nspawnScript = `set -e
 root=$1 peers=$2 hierarchy=$3 cgroup=$4
 echo $$ >"$cgroup/cgroup.procs"
 mount --bind "$hierarchy" /sys/fs/cgroup
@@ -90,9 +90,9 @@ func (h *host) boot() *container {
 ManagerEnvironment=PATH=/usr/sbin:/usr/bin
 DefaultEnvironment=PATH=/opt/bin:/usr/sbin:/usr/bin `+strings.Join(h.env, " ")+"\n")
 	hierarchy, cgroup := newCgroup(h.t)
-	cmd := program(nil, "unshare", "--mount", "sh", "-c", nspawn,
+	cmd := program(nil, "unshare", "--mount", "sh", "-c", nspawnScript,
 		"nspawn", h.root, repoPath(".peers"), hierarchy, cgroup)
-	d, err := spawn(cmd)
+	d, err := startDaemon(cmd)
 	check(h.t, err)
 	c := &container{host: h, daemon: d, cgroup: cgroup}
 	h.t.Cleanup(func() {
@@ -144,9 +144,9 @@ func (c *container) state(unit string) string {
 	return strings.TrimSpace(c.sh("systemctl is-active " + unit).stdout)
 }
 
-// awaitRest waits until systemd has no job and the agent's background work is over. It returns
+// awaitIdle waits until systemd has no job and the agent's background work is over. It returns
 // the units that failed.
-func (c *container) awaitRest() (failed string) {
+func (c *container) awaitIdle() (failed string) {
 	c.t.Helper()
 	c.await("the end of the boot", func() bool {
 		jobs := c.sh("systemctl list-jobs --no-legend").exits(c.t, 0).stdout

@@ -30,10 +30,10 @@ const interfaces = `cat <<'END'
 3: docker0    inet 172.17.0.1/16 brd 172.17.255.255 scope global docker0\       valid_lft forever preferred_lft forever
 END`
 
-// member provisions host n of the cluster prod, and returns it with its SSH host key.
-func (o operator) member(n int, flags ...string) (h *host, hostKey string) {
+// newClusterMember provisions host n of the cluster prod, and returns it with its SSH host key.
+func (o operator) newClusterMember(n int, flags ...string) (h *host, hostKey string) {
 	o.t.Helper()
-	h = o.ignited(fmt.Sprint("node-", n), append(flags, "--cluster", "prod")...)
+	h = o.createAndIgnite(fmt.Sprint("node-", n), append(flags, "--cluster", "prod")...)
 	numberer := strings.NewReplacer(".N/", fmt.Sprintf(".%d/", n), ":N/", fmt.Sprintf(":%d/", n))
 	h.install("ip", numberer.Replace(interfaces))
 	const keyHeader = "\x00\x00\x00\x0bssh-ed25519\x00\x00\x00\x20"
@@ -70,16 +70,16 @@ func TestThreeMachinesFindEachOtherInTheDirectory(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
 	s.kindling("cluster", "set", "prod", "--ca-fingerprint", caFingerprint).exits(t, 0)
-	outsider := s.ignited("outsider", "--cluster", "other")
+	outsider := s.createAndIgnite("outsider", "--cluster", "other")
 	outsider.startUnit(checkinUnit).exits(t, 0)
-	waiting, _ := s.member(4, "--approve")
+	waiting, _ := s.newClusterMember(4, "--approve")
 	waiting.startUnit(checkinUnit).exits(t, 0)
 	contains(t, "the answer before the approval", waiting.agent("directory").exits(t, 1).output(), "403")
 
 	var nodes []*host
 	var hosts, knownHosts string
 	for n := 1; n <= 3; n++ {
-		h, hostKey := s.member(n)
+		h, hostKey := s.newClusterMember(n)
 		h.startUnit(checkinUnit).exits(t, 0)
 		nodes = append(nodes, h)
 		hosts += fmt.Sprintf("192.0.2.%d node-%[1]d\n2001:db8::%[1]d node-%[1]d\n", n)
@@ -106,11 +106,11 @@ func TestThreeMachinesFindEachOtherInTheDirectory(t *testing.T) {
 func TestTheAgentReadsEveryPageOfTheDirectory(t *testing.T) {
 	t.Parallel()
 	cli := startServe(t, t.TempDir()).operator
-	pointer := tempFile(t, cli.apply(ignitionConfig("3.3.0"), "--cluster", "prod"))
+	pointer := tempFile(t, cli.applyFleet(ignitionConfig("3.3.0"), "--cluster", "prod"))
 	const checkInMany = `seq "$1" | xargs -P 4 -I N "$2" fetch "$3" --checkin`
 	fillOnePage := program(nil, "sh", "-c", checkInMany, "sh", fmt.Sprint(service.MaxPage), binDir+"/kindling", pointer)
 	run(t, fillOnePage).exits(t, 0)
-	h, _ := cli.member(1)
+	h, _ := cli.newClusterMember(1)
 	h.startUnit(checkinUnit).exits(t, 0)
 	d, _ := cli.expectSameDirectory(h)
 	equal(t, "members", len(d.Members), service.MaxPage+1)
@@ -119,18 +119,18 @@ func TestTheAgentReadsEveryPageOfTheDirectory(t *testing.T) {
 func TestStatusStandsUntilItIsChanged(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
-	h, hostKey := s.member(1)
+	h, hostKey := s.newClusterMember(1)
 	h.write("/etc/os-release", "ID=debian\nPRETTY_NAME=\"Debian GNU/Linux 12\"\n")
 	h.agent("status").exits(t, 1)
 	const timer = "kindling-status.service"
 	expect := func(addresses, failed string) {
 		t.Helper()
-		r := s.only().Reported
+		r := s.onlyMachine().Reported
 		equal(t, "the addresses", strings.Join(r.Addresses, " "), addresses)
 		equal(t, "the failure", r.Failed, failed)
 	}
 	h.sh("hostname web.example && sh /etc/kindling/agent checkin").exits(t, 0)
-	r := s.only().Reported
+	r := s.onlyMachine().Reported
 	equal(t, "the report", r.Hostname+", "+r.OS+", "+r.SSHHostKey, "web.example, Debian GNU/Linux 12, "+hostKey)
 	expect("192.0.2.1 2001:db8::1", "")
 
@@ -140,7 +140,7 @@ func TestStatusStandsUntilItIsChanged(t *testing.T) {
 	h.agent("status --failed").exits(t, 2)
 	h.write("/etc/os-release", "PRETTY_NAME='Debian 13'\n")
 	h.startUnit(timer).exits(t, 0)
-	equal(t, "the OS after a refresh", s.only().Reported.OS, "Debian 13")
+	equal(t, "the OS after a refresh", s.onlyMachine().Reported.OS, "Debian 13")
 	expect("198.51.100.7 2001:db8::7", "the join failed")
 	h.agent("status --ok").exits(t, 0)
 	expect("198.51.100.7 2001:db8::7", "")
@@ -157,7 +157,7 @@ func TestStatusStandsUntilItIsChanged(t *testing.T) {
 func TestOddStatusFieldsAreRefusedOrInert(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
-	h, hostKey := s.member(1)
+	h, hostKey := s.newClusterMember(1)
 	const odd = "a\"b'c\\ $(touch /ran) \x1b[2J\u009b\u202e\r\n203.0.113.9 node-2"
 	h.write("/odd", odd)
 	h.write("/etc/os-release", "PRETTY_NAME="+odd)
@@ -165,7 +165,7 @@ func TestOddStatusFieldsAreRefusedOrInert(t *testing.T) {
 	h.startUnit(checkinUnit).exits(t, 0)
 	h.agent(`status --address "192.0.2.1$(cat /odd)"`).exits(t, 1)
 	h.agent(`status --failed "$(cat /odd)"`).exits(t, 0)
-	reported := s.only().Reported.Status
+	reported := s.onlyMachine().Reported.Status
 	equal(t, "the failure", reported.Failed, `a"b'c\ $(touch /ran) ?[2J?????? 203.0.113.9 node-2`)
 
 	// A machine need not use the agent.
@@ -197,7 +197,7 @@ func TestOddStatusFieldsAreRefusedOrInert(t *testing.T) {
 			equal(t, fmt.Sprintf("the answer to %q", status), put("node-1", status), http.StatusBadRequest)
 		}
 	}
-	other, _ := s.member(2)
+	other, _ := s.newClusterMember(2)
 	other.startUnit(checkinUnit).exits(t, 0)
 	equal(t, "the answer to a status for another machine", put("node-2", reported), http.StatusUnauthorized)
 

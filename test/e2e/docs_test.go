@@ -134,12 +134,12 @@ func TestTheManualsCommandsRunOnServe(t *testing.T) {
 	r := newReader(t, s.operator)
 	r.run("openssl req -x509 -newkey ed25519 -nodes -subj /CN=ca -keyout ca.key -out ca.pem").exits(t, 0)
 	r.run(r.script("docs/api.md")).exits(t, 0)
-	s.expect("web-2", api.StatePending)
+	s.expectState("web-2", api.StatePending)
 
 	r.run(r.script("docs/booting.md", "$TOKEN")).exits(t, 0)
 	r.run(`url=$(kindling machine create talos-1 --config controlplane.yaml --format raw --window 10m)
 curl --fail --location "$url"
 ENDPOINT=$KINDLING_ENDPOINT TOKEN=${url#*token=}
 `+r.script("docs/booting.md", "kindling")).exits(t, 0)
-	s.expect("talos-1", api.StateRegistered)
+	s.expectState("talos-1", api.StateRegistered)
 }

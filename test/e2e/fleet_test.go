@@ -25,13 +25,13 @@ const (
 	overLimit  = 5
 )
 
-func (o operator) apply(config string, flags ...string) string {
+func (o operator) applyFleet(config string, flags ...string) string {
 	o.t.Helper()
 	args := []string{"fleet", "apply", "f", "--config", tempFile(o.t, config)}
 	return o.stdoutOf(append(args, flags...)...)
 }
 
-func (o operator) members(want int) (all []api.Machine) {
+func (o operator) expectFleetMachines(want int) (all []api.Machine) {
 	o.t.Helper()
 	o.json(&all, "machine", "list", "--fleet", "f")
 	if len(all) != want {
@@ -60,8 +60,8 @@ func (s *stack) afterHops(seen func(hop int, r *http.Request)) {
 	})
 }
 
-// bootLossy boots n machines while replies get lost. idOf boots one and returns the ID in its config.
-func (s *stack) bootLossy(t *testing.T, n int, idOf func(*host) string) {
+// bootWithLostReplies boots n machines while replies get lost. idOf boots one and returns the ID in its config.
+func (s *stack) bootWithLostReplies(t *testing.T, n int, idOf func(*host) string) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var mu sync.Mutex
 	dropped := map[int]int{}
@@ -86,7 +86,7 @@ func (s *stack) bootLossy(t *testing.T, n int, idOf func(*host) string) {
 	wg.Wait()
 	equal(t, "replies were dropped on both hops", dropped[pointerHop] > 0 && dropped[ticketHop] > 0, true)
 	t.Logf("dropped %d and %d replies", dropped[pointerHop], dropped[ticketHop])
-	for _, m := range s.members(n) {
+	for _, m := range s.expectFleetMachines(n) {
 		equal(t, "the state of "+m.Name, m.State, api.StateRegistered)
 		equal(t, "hosts with the ID of "+m.Name, strings.Count(strings.Join(ids, " "), m.ID), 1)
 	}
@@ -96,8 +96,8 @@ func (s *stack) bootLossy(t *testing.T, n int, idOf func(*host) string) {
 func TestFleetOfFiftyIgnitions(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
-	pointer := s.apply(strings.Replace(ignitionConfig("3.3.0"), marker, marker+"-@@machine.id@@", 1), "--template")
-	s.bootLossy(t, 50, func(h *host) string {
+	pointer := s.applyFleet(strings.Replace(ignitionConfig("3.3.0"), marker, marker+"-@@machine.id@@", 1), "--template")
+	s.bootWithLostReplies(t, 50, func(h *host) string {
 		h.ignite(pointer).exits(h.t, 0)
 		h.startUnit(checkinUnit).exits(h.t, 0)
 		id := strings.TrimPrefix(h.read("/etc/secret"), marker+"-")
@@ -109,12 +109,12 @@ func TestFleetOfFiftyIgnitions(t *testing.T) {
 func TestFleetOfCloudInits(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
-	pointer := s.apply("#!/bin/sh\n# "+marker+"\necho @@machine.id@@ >>/etc/id\n", "--template")
+	pointer := s.applyFleet("#!/bin/sh\n# "+marker+"\necho @@machine.id@@ >>/etc/id\n", "--template")
 	hosts := make(chan *host, 3)
 	for range cap(hosts) {
 		hosts <- newHost(t) // These hosts outlive the subtests.
 	}
-	s.bootLossy(t, cap(hosts), func(sub *host) string {
+	s.bootWithLostReplies(t, cap(hosts), func(sub *host) string {
 		h := <-hosts
 		defer func() { hosts <- h }()
 		first := &host{t: sub.t, root: h.root}
@@ -146,7 +146,7 @@ func TestFleetChangesDuringABoot(t *testing.T) {
 			t.Parallel()
 			s := newStack(t)
 			h := newHost(t)
-			pointer := s.apply(old, "--limit", c.limit)
+			pointer := s.applyFleet(old, "--limit", c.limit)
 			machines := 1
 			if c.after == overLimit {
 				// A new clock hour would lift the limit in the middle of the test.
@@ -170,13 +170,13 @@ func TestFleetChangesDuringABoot(t *testing.T) {
 			change.exits(t, 0)
 			if c.want == "" {
 				contains(t, "Ignition's log", boot.exits(t, 1).output(), "Gone")
-				s.members(0)
+				s.expectFleetMachines(0)
 				return
 			}
 			boot.exits(t, 0)
 			equal(t, "the secret file", h.read("/etc/secret"), c.want)
 			h.startUnit(checkinUnit).exits(t, 0)
-			for _, m := range s.members(machines) {
+			for _, m := range s.expectFleetMachines(machines) {
 				s.expectPurged(m.Name, api.StateRegistered)
 			}
 		})
@@ -187,7 +187,7 @@ func TestFleetHardwareIDAndApproval(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
 	h := newHost(t)
-	s.apply(ignitionConfig("3.3.0"), "--approve")
+	s.applyFleet(ignitionConfig("3.3.0"), "--approve")
 	address := strings.TrimSpace(s.stdoutOf("fleet", "pointer", "f", "--url"))
 	source := address + "&hwid=rack-7"
 	pointer := fmt.Sprintf(`{"ignition":{"version":"3.3.0","config":{"replace":{"source":%q}}}}`, source)
@@ -195,7 +195,7 @@ func TestFleetHardwareIDAndApproval(t *testing.T) {
 	newHost(t).ignite(ticket).exits(t, 0)
 	newHost(t).ignite(pointer).exits(t, 0)
 	h.ignite(pointer).exits(t, 0)
-	first := s.members(1)[0]
+	first := s.expectFleetMachines(1)[0]
 
 	output := h.startUnit(checkinUnit).exits(t, 0).output()
 	printed := regexp.MustCompile(`fingerprint ([\w:+/=-]+)`).FindStringSubmatch(output)
@@ -204,13 +204,13 @@ func TestFleetHardwareIDAndApproval(t *testing.T) {
 	}
 	s.expectPurged(first.Name, api.StateUnapproved)
 	s.kindling("machine", "approve", first.Name, "--fingerprint", printed[1]).exits(t, 0)
-	s.expect(first.Name, api.StateRegistered)
+	s.expectState(first.Name, api.StateRegistered)
 
 	s.kindling("machine", "delete", first.Name).exits(t, 0)
 	contains(t, "the old ticket's run", newHost(t).ignite(ticket).exits(t, 1).output(), "Gone")
-	s.members(0)
+	s.expectFleetMachines(0)
 	newHost(t).ignite(pointer).exits(t, 0)
-	equal(t, "the new record has the old ID", s.expect(first.Name, api.StateBooting).ID == first.ID, false)
+	equal(t, "the new record has the old ID", s.expectState(first.Name, api.StateBooting).ID == first.ID, false)
 }
 
 func TestFleetThroughAProxy(t *testing.T) {
@@ -224,11 +224,11 @@ func TestFleetThroughAProxy(t *testing.T) {
 
 	config := `{"ignition":{"version":"3.3.0","config":{"merge":[{"source":"https://` + serviceHost + `/more.ign"}]}}}`
 	h := newHost(t)
-	pointer := s.apply(config, "--proxy", proxy, "--ca-file", ca)
+	pointer := s.applyFleet(config, "--proxy", proxy, "--ca-file", ca)
 	h.ignite(pointer).exits(t, 0)
 	equal(t, "the merged file", h.read("/etc/secret"), marker)
 	h.startUnit(checkinUnit).exits(t, 0)
-	s.expectPurged(s.members(1)[0].Name, api.StateRegistered)
+	s.expectPurged(s.expectFleetMachines(1)[0].Name, api.StateRegistered)
 }
 
 // ticketOf makes the first hop of a pointer that has its token in the URL.

@@ -129,8 +129,8 @@ func newGateway(t testing.TB, invoke func(function string, event []byte) ([]byte
 // intercept puts an interceptor in front of every later request. Passing nil removes it.
 func (g *gateway) intercept(i interceptor) { g.interceptor.Store(&i) }
 
-// admit makes credentials that the gateway takes as proof of the ARN.
-func (g *gateway) admit(arn string) principal {
+// newPrincipal makes credentials that the gateway takes as proof of the ARN.
+func (g *gateway) newPrincipal(arn string) principal {
 	credentials := aws.Credentials{
 		AccessKeyID:     "DUMMY" + rand.Text()[:15],
 		SecretAccessKey: rand.Text(),
@@ -167,7 +167,7 @@ func (g *gateway) verify(r *http.Request) (principal, bool) {
 			again.Header[http.CanonicalHeaderKey(name)] = r.Header.Values(name)
 		}
 	}
-	sum := sha256.Sum256(peek(r))
+	sum := sha256.Sum256(peekBody(r))
 	key := aws.Credentials{AccessKeyID: p.AccessKeyID, SecretAccessKey: p.SecretAccessKey}
 	err = v4.NewSigner().SignHTTP(r.Context(), key, again, hex.EncodeToString(sum[:]), "execute-api", region, at)
 	return p, err == nil && strings.HasSuffix(again.Header.Get("Authorization"), "Signature="+parts[3])
@@ -182,7 +182,7 @@ func newEvent(r *http.Request, routeKey string) events.APIGatewayV2HTTPRequest {
 		RawQueryString:        r.URL.RawQuery,
 		Headers:               map[string]string{"host": r.Host},
 		QueryStringParameters: map[string]string{},
-		Body:                  string(peek(r)),
+		Body:                  string(peekBody(r)),
 		RequestContext: events.APIGatewayV2HTTPRequestContext{
 			RouteKey:   routeKey,
 			AccountID:  account,

@@ -60,9 +60,9 @@ func (h *host) has(path string) bool {
 	return err == nil
 }
 
-// enter runs a command in a host's root. It needs a mount namespace of its own, so that removing
+// chrootScript runs a command in a host's root. It needs a mount namespace of its own, so that removing
 // the root can never delete files through a mount.
-const enter = `set -e
+const chrootScript = `set -e
 root=$1 peers=$2
 shift 2
 mount --bind -o ro /usr "$root/usr"
@@ -86,8 +86,8 @@ func (h *host) sh(script string) result {
 func (h *host) startScript(script string) (wait func() result) {
 	h.t.Helper()
 	cmd := program(h.env, "unshare", "--mount", "--uts", "--pid", "--fork", "--kill-child",
-		"sh", "-c", enter, "enter", h.root, repoPath(".peers"), "/bin/sh", "-c", script)
-	return begin(h.t, patience, cmd)
+		"sh", "-c", chrootScript, "enter", h.root, repoPath(".peers"), "/bin/sh", "-c", script)
+	return startCommand(h.t, hangTimeout, cmd)
 }
 
 var execStart = regexp.MustCompile(`(?m)^ExecStart=(.*)$`)

@@ -30,10 +30,10 @@ func (s *stack) onCheckins(i interceptor) *atomic.Int64 {
 	return &count
 }
 
-func passOn(w http.ResponseWriter, r *http.Request, next http.Handler) { next.ServeHTTP(w, r) }
+func passThrough(w http.ResponseWriter, r *http.Request, next http.Handler) { next.ServeHTTP(w, r) }
 
-// only returns the one machine that the flags of `machine list` select.
-func (o operator) only(flags ...string) api.Machine {
+// onlyMachine returns the one machine that the flags of `machine list` select.
+func (o operator) onlyMachine(flags ...string) api.Machine {
 	o.t.Helper()
 	var all []api.Machine
 	o.json(&all, append([]string{"machine", "list"}, flags...)...)
@@ -55,10 +55,10 @@ func TestSecretFilesLandAfterALostReply(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			s := newStack(t)
-			h := s.launch(nodeRole, sampleInstance)
+			h := s.launchInstance(nodeRole, sampleInstance)
 			var pointer string
 			if c.fleet {
-				pointer = s.apply(c.config, s.secretFileFlags()...)
+				pointer = s.applyFleet(c.config, s.secretFileFlags()...)
 			} else {
 				pointer = s.create("node", c.config, s.secretFileFlags()...)
 			}
@@ -67,7 +67,7 @@ func TestSecretFilesLandAfterALostReply(t *testing.T) {
 			noSecrets(t, "the output", output, h.credentials.Load().SecretAccessKey)
 			equal(t, "check-ins", checkins.Load(), 2)
 			h.expectSecretFiles()
-			m := s.expectPurged(s.only("--instance-id", sampleInstance).Name, api.StateRegistered)
+			m := s.expectPurged(s.onlyMachine("--instance-id", sampleInstance).Name, api.StateRegistered)
 			equal(t, "the files", m.SecretFiles.State, api.FilesDelivered)
 			equal(t, "conflicts", countEvents(m, api.EventConflict), 0)
 		})
@@ -81,13 +81,13 @@ func TestSecretFilesComeFromAFolderUnderServe(t *testing.T) {
 	cli := startServe(t, data).operator
 	writeFile(t, data+"/secrets/binary", secretFiles[binaryPath], 0o600)
 	writeFile(t, data+"/secrets/empty", "", 0o600)
-	h := cli.ignited("node", "--secret-file", binaryPath+"=binary", "--secret-file", "/etc/empty=empty")
+	h := cli.createAndIgnite("node", "--secret-file", binaryPath+"=binary", "--secret-file", "/etc/empty=empty")
 	// This curl loses the first reply.
 	h.install("curl", `/usr/bin/curl "$@" && [ -e /lost ] || { : >/lost; exit 56; }`)
 	h.sh("bash --posix /etc/kindling/agent checkin").exits(t, 0)
 	h.expectSecretFile(binaryPath, secretFiles[binaryPath])
 	h.expectSecretFile("/etc/empty", "")
-	equal(t, "the files", cli.expect("node", api.StateRegistered).SecretFiles.State, api.FilesDelivered)
+	equal(t, "the files", cli.expectState("node", api.StateRegistered).SecretFiles.State, api.FilesDelivered)
 }
 
 func TestOwedSecretFilesOutlastTheHold(t *testing.T) {
@@ -95,7 +95,7 @@ func TestOwedSecretFilesOutlastTheHold(t *testing.T) {
 	// startWaitingAgent returns after the agent's third try, which comes long after the hold has ended.
 	startWaitingAgent := func(s *stack, h *instance, pointer string) (wait func() result) {
 		h.ignite(pointer).exits(s.t, 0)
-		checkins := s.onCheckins(passOn)
+		checkins := s.onCheckins(passThrough)
 		wait = h.startScript("sh /etc/kindling/agent checkin --hold 1")
 		eventually(s.t, "three check-ins", func() bool { return checkins.Load() >= 3 })
 		h.expectNoSecretFiles()
@@ -104,7 +104,7 @@ func TestOwedSecretFilesOutlastTheHold(t *testing.T) {
 	t.Run("until the secret exists", func(t *testing.T) {
 		t.Parallel()
 		s := newStack(t)
-		h := s.launch(nodeRole, sampleInstance)
+		h := s.launchInstance(nodeRole, sampleInstance)
 		pointer := s.create("node", ignitionConfig("3.3.0"), s.secretFlag(binaryPath, "binary"))
 		wait := startWaitingAgent(s, h, pointer)
 		contains(t, "the timeline", s.stdoutOf("machine", "show", "node"), "/binary does not exist")
@@ -116,28 +116,28 @@ func TestOwedSecretFilesOutlastTheHold(t *testing.T) {
 	t.Run("until the approval", func(t *testing.T) {
 		t.Parallel()
 		s := newStack(t)
-		h := s.launch(nodeRole, sampleInstance)
+		h := s.launchInstance(nodeRole, sampleInstance)
 		flags := append(s.secretFileFlags(), "--approve", "--cluster", "prod")
-		pointer := s.apply(ignitionConfig("3.3.0"), flags...)
+		pointer := s.applyFleet(ignitionConfig("3.3.0"), flags...)
 		wait := startWaitingAgent(s, h, pointer)
-		m := s.expectPurged(s.only().Name, api.StateUnapproved)
+		m := s.expectPurged(s.onlyMachine().Name, api.StateUnapproved)
 		s.kindling("machine", "approve", m.Name).exits(t, 0)
 		contains(t, "the output", wait().exits(t, 0).output(), "unapproved; key fingerprint "+m.KeyFingerprint)
 		h.expectSecretFiles()
 		contains(t, "the directory", h.read("/etc/kindling/directory.json"), m.Name)
-		equal(t, "the files", s.only().SecretFiles.State, api.FilesDelivered)
+		equal(t, "the files", s.onlyMachine().SecretFiles.State, api.FilesDelivered)
 	})
 	t.Run("until the signature is right", func(t *testing.T) {
 		t.Parallel()
 		s := newStack(t)
-		h := s.launch(nodeRole, sampleInstance)
+		h := s.launchInstance(nodeRole, sampleInstance)
 		right := h.credentials.Load()
 		wrong := *right
 		wrong.SecretAccessKey = rand.Text()
 		h.credentials.Store(&wrong)
 		pointer := s.create("node", ignitionConfig("3.3.0"), s.secretFileFlags()...)
 		wait := startWaitingAgent(s, h, pointer)
-		equal(t, "the files", s.expect("node", api.StateBooting).SecretFiles.State, api.FilesOwed)
+		equal(t, "the files", s.expectState("node", api.StateBooting).SecretFiles.State, api.FilesOwed)
 		h.credentials.Store(right)
 		contains(t, "the output", wait().exits(t, 0).output(), "node policy")
 		h.expectSecretFiles()
@@ -147,11 +147,11 @@ func TestOwedSecretFilesOutlastTheHold(t *testing.T) {
 func TestAnInstanceChecksInOnceUntilItIsReleased(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
-	pointer := s.apply(ignitionConfig("3.3.0"), s.secretFileFlags()...)
-	node := s.launch(nodeRole, sampleInstance)
+	pointer := s.applyFleet(ignitionConfig("3.3.0"), s.secretFileFlags()...)
+	node := s.launchInstance(nodeRole, sampleInstance)
 	node.provision(pointer).exits(t, 0)
 	node.expectSecretFiles()
-	name := s.only().Name
+	name := s.onlyMachine().Name
 
 	// bootCopy boots a host that has the node's user data and metadata service, as a pod on the node would.
 	bootCopy := func(code int) (*host, string) {
@@ -162,14 +162,14 @@ func TestAnInstanceChecksInOnceUntilItIsReleased(t *testing.T) {
 	pod, output := bootCopy(1)
 	contains(t, "the replay's output", output, "409")
 	pod.expectNoSecretFiles()
-	replay := s.only("--state", "booting")
+	replay := s.onlyMachine("--state", "booting")
 	equal(t, "conflicts of the replay", countEvents(replay, api.EventConflict), 1)
 	equal(t, "the replay's files", replay.SecretFiles.State, api.FilesOwed)
-	equal(t, "conflicts of the node", countEvents(s.expect(name, api.StateRegistered), api.EventConflict), 1)
+	equal(t, "conflicts of the node", countEvents(s.expectState(name, api.StateRegistered), api.EventConflict), 1)
 	contains(t, "the list", s.stdoutOf("machine", "list"), "conflict")
 
-	s.trigger("instance-terminated.json")
-	m := s.only("--instance-id", sampleInstance)
+	s.invokePurge("instance-terminated.json")
+	m := s.onlyMachine("--instance-id", sampleInstance)
 	equal(t, "the instance's machine", m.Name+" "+string(m.State), name+" terminated")
 	contains(t, "the answer to a terminated machine", node.agent("status").exits(t, 1).output(), "410")
 
@@ -179,7 +179,7 @@ func TestAnInstanceChecksInOnceUntilItIsReleased(t *testing.T) {
 	s.kindling("machine", "delete", name, "--release-instance").exits(t, 0)
 	reinstalled, _ := bootCopy(0)
 	reinstalled.expectSecretFiles()
-	equal(t, "the new machine", s.only("--instance-id", sampleInstance).State, api.StateRegistered)
+	equal(t, "the new machine", s.onlyMachine("--instance-id", sampleInstance).State, api.StateRegistered)
 }
 
 func TestAnUnprovenOrLateCheckinGetsNoFile(t *testing.T) {
@@ -187,7 +187,7 @@ func TestAnUnprovenOrLateCheckinGetsNoFile(t *testing.T) {
 	s := newStack(t)
 	flags := s.secretFileFlags()
 	boot := func(name, role, id string, more ...string) *instance {
-		h := s.launch(role, id)
+		h := s.launchInstance(role, id)
 		pointer := s.create(name, ignitionConfig("3.3.0"), append(more, flags...)...)
 		h.ignite(pointer).exits(t, 0)
 		return h
@@ -205,7 +205,7 @@ func TestAnUnprovenOrLateCheckinGetsNoFile(t *testing.T) {
 		output := h.startUnit(checkinUnit).exits(t, 1).output()
 		contains(t, "the output of "+name, output, "must be signed by an EC2 instance with the role "+nodeRole)
 		h.expectNoSecretFiles()
-		equal(t, "refusals of "+name, countEvents(s.expect(name, api.StateBooting), api.EventCheckinRefused), 1)
+		equal(t, "refusals of "+name, countEvents(s.expectState(name, api.StateBooting), api.EventCheckinRefused), 1)
 	}
 
 	<-windowClosed
@@ -221,8 +221,8 @@ func TestAnUnprovenOrLateCheckinGetsNoFile(t *testing.T) {
 func TestTheDoctorWarnsOfARoleThatTrustsMoreThanEC2(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
-	s.setLifecycle(deploy(t).lifecycle()...)
-	s.trigger("schedule.json")
+	s.setLifecycle(translateTemplate(t).lifecycle()...)
+	s.invokePurge("schedule.json")
 	trust := func(principal string) *string {
 		statement := `{"Effect":"Allow","Action":"sts:AssumeRole","Principal":{` + principal + `}}`
 		return new(`{"Version":"2012-10-17","Statement":[` + statement + `]}`)
@@ -236,7 +236,7 @@ func TestTheDoctorWarnsOfARoleThatTrustsMoreThanEC2(t *testing.T) {
 		AssumeRolePolicyDocument: trust(ec2),
 	})
 	check(t, err)
-	s.apply(ignitionConfig("3.3.0"), "--require-role", *made.Role.Arn)
+	s.applyFleet(ignitionConfig("3.3.0"), "--require-role", *made.Role.Arn)
 	defer s.deliverEvents()()
 	equal(t, "the verdict on EC2 alone", s.doctor(0)["role trust"].Verdict, api.VerdictOK)
 

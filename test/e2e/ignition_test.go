@@ -25,8 +25,8 @@ func ignitionConfig(spec string) string {
 	return fmt.Sprintf(`{"ignition":{"version":%q},"storage":{"files":[%s]}}`, spec, file)
 }
 
-// ignited creates a machine and runs Ignition on a new host, which has yet to check in.
-func (o operator) ignited(name string, flags ...string) *host {
+// createAndIgnite creates a machine and runs Ignition on a new host, which has yet to check in.
+func (o operator) createAndIgnite(name string, flags ...string) *host {
 	o.t.Helper()
 	h := newHost(o.t)
 	pointer := o.create(name, ignitionConfig("3.3.0"), flags...)
@@ -41,7 +41,7 @@ func TestIgnitionBootsChecksInAndIsPurged(t *testing.T) {
 			t.Parallel()
 			s := newStack(t)
 			pointer := s.create("node", ignitionConfig(spec), "--stack", s.name)
-			equal(t, "the creator", s.expect("node", api.StatePending).CreatedBy, operatorARN)
+			equal(t, "the creator", s.expectState("node", api.StatePending).CreatedBy, operatorARN)
 
 			// The first boot fails before its check-in, and the machine starts over.
 			newHost(t).ignite(pointer).exits(t, 0)
@@ -52,7 +52,7 @@ func TestIgnitionBootsChecksInAndIsPurged(t *testing.T) {
 			}
 			equal(t, "the secret file", h.read("/etc/secret"), marker)
 			contains(t, "the presets", h.read("/etc/systemd/system-preset/20-ignition.preset"), "enable "+checkinUnit)
-			m := s.expect("node", api.StateBooting)
+			m := s.expectState("node", api.StateBooting)
 			contains(t, "machine.env", h.read("/etc/kindling/machine.env"), m.ID)
 			equal(t, "bundles before the check-in", s.bundles("node"), 1)
 
@@ -62,7 +62,7 @@ func TestIgnitionBootsChecksInAndIsPurged(t *testing.T) {
 			second := newHost(t)
 			contains(t, "the second run's log", second.ignite(pointer).exits(t, 1).output(), "Gone")
 			equal(t, "the second machine has the secret", second.has("/etc/secret"), false)
-			equal(t, "refused replays", countEvents(s.expect("node", api.StateRegistered), api.EventReplayRefused), 1)
+			equal(t, "refused replays", countEvents(s.expectState("node", api.StateRegistered), api.EventReplayRefused), 1)
 		})
 	}
 }

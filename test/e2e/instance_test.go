@@ -28,13 +28,13 @@ type instance struct {
 	requests    atomic.Int64 // to the stand-in
 }
 
-// launch makes an instance whose credentials the gateway takes for a session of the role.
-func (s *stack) launch(role, id string) *instance {
+// launchInstance makes an instance whose credentials the gateway takes for a session of the role.
+func (s *stack) launchInstance(role, id string) *instance {
 	s.t.Helper()
 	name := role[strings.LastIndexByte(role, '/')+1:]
 	session := rand.Text()
 	i := &instance{host: newHost(s.t)}
-	credentials := s.gateway.admit("arn:aws:sts::" + account + ":assumed-role/" + name + "/" + id)
+	credentials := s.gateway.newPrincipal("arn:aws:sts::" + account + ":assumed-role/" + name + "/" + id)
 	i.credentials.Store(&credentials)
 
 	const roles = "/latest/meta-data/iam/security-credentials/"

@@ -22,7 +22,7 @@ func (s *stack) applyKubeadmFleet() string {
 	s.t.Helper()
 	config := readFile(s.t, kubeadmExample("node.yaml"))
 	tokenFlag := s.secretFlag(joinTokenPath, "join-token")
-	return s.apply(config, "--cluster", "prod", "--require-role", nodeRole, tokenFlag)
+	return s.applyFleet(config, "--cluster", "prod", "--require-role", nodeRole, tokenFlag)
 }
 
 // The stand-ins note their arguments in /spied. kubeadm fails while /down exists.
@@ -79,7 +79,7 @@ func TestKubeadmExample(t *testing.T) {
 		check(t, err)
 
 		id := fmt.Sprintf("i-%08d", day)
-		node := s.launch(nodeRole, id)
+		node := s.launchInstance(nodeRole, id)
 		node.install("kubeadm", kubeadmStandIn)
 		node.install("systemctl", `echo "systemctl $*" >>/spied`)
 		output := node.provision(pointer).exits(t, 0).output()
@@ -92,7 +92,7 @@ func TestKubeadmExample(t *testing.T) {
 		contains(t, "the list", list, "reports failed: kubeadm join exited with 3")
 		check(t, os.Remove(node.root+"/down"))
 		output += node.startUnit(joinUnit).exits(t, 0).output()
-		equal(t, "the failure after a join", s.only("--instance-id", id).Reported.Failed, "")
+		equal(t, "the failure after a join", s.onlyMachine("--instance-id", id).Reported.Failed, "")
 
 		var joined struct {
 			Discovery struct {

@@ -62,7 +62,7 @@ func runAll(m *testing.M) (int, error) {
 	motoURL = "http://" + motoAddress
 	_, motoPort, _ := strings.Cut(motoAddress, ":")
 	motoCommand := program(nil, peer("moto/bin/python"), repoPath("scripts/moto_server.py"), motoPort)
-	moto, err := launch(motoAddress, motoCommand)
+	moto, err := startServer(motoAddress, motoCommand)
 	if err != nil {
 		return 0, err
 	}
@@ -72,7 +72,7 @@ func runAll(m *testing.M) (int, error) {
 	s3URL = "http://" + s3Address
 	s3Command := program(nil, peer("bin/versitygw"), "--port", s3Address, "--access", peerKey, "--secret", peerKey,
 		"--quiet", "posix", "--versioning-dir", dir+"/versions", dir+"/s3")
-	s3, err := launch(s3Address, s3Command)
+	s3, err := startServer(s3Address, s3Command)
 	if err != nil {
 		return 0, err
 	}

@@ -35,7 +35,7 @@ func TestAnOperatorsDayNeedsEveryRightOfEveryRole(t *testing.T) {
 	versioned.keepVersions()
 	stacks := []*stack{plain, versioned}
 	for _, s := range stacks {
-		s.setLifecycle(deploy(t).lifecycle()...)
+		s.setLifecycle(translateTemplate(t).lifecycle()...)
 		for _, step := range operatorsDay {
 			step(s)
 		}
@@ -56,15 +56,15 @@ func bootAndProveThePurge(s *stack) {
 }
 
 func expireAndPrune(s *stack) {
-	s.create("forgotten", ignitionConfig("3.3.0"), "--ttl", brief.String())
-	time.Sleep(brief)
-	contains(s.t, "the sweep", s.trigger("schedule.json"), `"overdue":0`)
+	s.create("forgotten", ignitionConfig("3.3.0"), "--ttl", shortTTL.String())
+	time.Sleep(shortTTL)
+	contains(s.t, "the sweep", s.invokePurge("schedule.json"), `"overdue":0`)
 	contains(s.t, "the dry run", s.stdoutOf("machine", "prune", "--dry-run"), "forgotten")
 	s.kindling("machine", "prune").exits(s.t, 1) // Nobody answers its question.
 	s.expectPurged("forgotten", api.StateExpired)
 	s.kindling("machine", "prune", "--yes").exits(s.t, 0)
 	s.kindling("machine", "show", "forgotten").exits(s.t, 1)
-	s.expect("node", api.StateRegistered)
+	s.expectState("node", api.StateRegistered)
 }
 
 func passTheDoctor(s *stack) {
@@ -107,21 +107,21 @@ func bootAFleetAndDeleteIt(s *stack) {
 	s.kindling("fleet", "delete", "workers").exits(s.t, 0)
 	equal(s.t, "revisions after the delete", len(s.objects("fleets/")), 0)
 	check(s.t, s.stores().Objects.Put(s.t.Context(), revision, []byte(marker)))
-	s.trigger("object-created.json", sampleKey, revision)
+	s.invokePurge("object-created.json", sampleKey, revision)
 	equal(s.t, "revisions after a late write's event", len(s.objects("fleets/")), 0)
 }
 
 func joinAClusterAndTerminate(s *stack) {
 	s.kindling("cluster", "set", "prod", "--ca-fingerprint", caFingerprint).exits(s.t, 0)
-	h := s.launch(nodeRole, sampleInstance)
+	h := s.launchInstance(nodeRole, sampleInstance)
 	flags := append(s.secretFileFlags(), "--cluster", "prod")
 	pointer := s.create("joiner", ignitionConfig("3.3.0"), flags...)
 	h.provision(pointer).exits(s.t, 0)
 	h.expectSecretFiles()
 	contains(s.t, "the machine's directory", h.read("/etc/kindling/directory.json"), "joiner")
 	contains(s.t, "the operator's directory", s.stdoutOf("directory", "prod"), "joiner")
-	s.trigger("instance-terminated.json")
-	s.expect("joiner", api.StateTerminated)
+	s.invokePurge("instance-terminated.json")
+	s.expectState("joiner", api.StateTerminated)
 	s.kindling("machine", "delete", "joiner", "--release-instance").exits(s.t, 0)
 }
 
@@ -152,8 +152,8 @@ func TestTheDoctorNamesTheFixesForAMisconfiguredBucket(t *testing.T) {
 	findings = s.doctor(1, "--event-timeout", "1s")
 	contains(t, "the fix for a short rule", findings["bucket lifecycle"].Fix, "narrow that rule")
 
-	s.setLifecycle(deploy(t).lifecycle()...)
-	s.trigger("schedule.json")
+	s.setLifecycle(translateTemplate(t).lifecycle()...)
+	s.invokePurge("schedule.json")
 	defer s.deliverEvents()()
 	versioning := s.doctor(0, "--fix")["bucket versioning"]
 	equal(t, "the verdict on versioning, once all else is mended", versioning.Verdict, api.VerdictWarning)

@@ -15,11 +15,11 @@ import (
 	"time"
 )
 
-// patience bounds every wait. It is there to end a hang, and no test should come near it.
-const patience = 90 * time.Second
+// hangTimeout bounds every wait. It is there to end a hang, and no test should come near it.
+const hangTimeout = 90 * time.Second
 
-// brief is short enough for a test to wait out, and long enough for a create to finish first.
-const brief = 6 * time.Second
+// shortTTL is short enough for a test to wait out, and long enough for a create to finish first.
+const shortTTL = 6 * time.Second
 
 var portsTaken atomic.Int32
 
@@ -57,17 +57,17 @@ func (r result) exits(t testing.TB, code int) result {
 
 func run(t testing.TB, cmd *exec.Cmd) result {
 	t.Helper()
-	return runWithin(t, patience, cmd)
+	return runWithin(t, hangTimeout, cmd)
 }
 
 func runWithin(t testing.TB, limit time.Duration, cmd *exec.Cmd) result {
 	t.Helper()
-	wait := begin(t, limit, cmd)
+	wait := startCommand(t, limit, cmd)
 	return wait()
 }
 
-// begin starts a command, and returns the function that waits for its end.
-func begin(t testing.TB, limit time.Duration, cmd *exec.Cmd) (wait func() result) {
+// startCommand starts a command, and returns the function that waits for its end.
+func startCommand(t testing.TB, limit time.Duration, cmd *exec.Cmd) (wait func() result) {
 	t.Helper()
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
@@ -86,7 +86,7 @@ func begin(t testing.TB, limit time.Duration, cmd *exec.Cmd) (wait func() result
 
 func eventually(t testing.TB, what string, happened func() bool) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(hangTimeout)
 	for !happened() {
 		if time.Now().After(deadline) {
 			t.Fatalf("timed out waiting for %s", what)
@@ -104,11 +104,13 @@ type daemon struct {
 	out bytes.Buffer
 }
 
-// launch starts a server and waits until it listens.
-func launch(address string, cmd *exec.Cmd) (*daemon, error) { return launchOn("tcp", address, cmd) }
+// startServer starts a server and waits until it listens.
+func startServer(address string, cmd *exec.Cmd) (*daemon, error) {
+	return startServerOn("tcp", address, cmd)
+}
 
-// spawn starts a command in the background and collects its output.
-func spawn(cmd *exec.Cmd) (*daemon, error) {
+// startDaemon starts a command in the background and collects its output.
+func startDaemon(cmd *exec.Cmd) (*daemon, error) {
 	d := &daemon{cmd: cmd, done: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr = d, d
 	if err := cmd.Start(); err != nil {
@@ -121,12 +123,12 @@ func spawn(cmd *exec.Cmd) (*daemon, error) {
 	return d, nil
 }
 
-func launchOn(network, address string, cmd *exec.Cmd) (*daemon, error) {
-	d, err := spawn(cmd)
+func startServerOn(network, address string, cmd *exec.Cmd) (*daemon, error) {
+	d, err := startDaemon(cmd)
 	if err != nil {
 		return nil, err
 	}
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(hangTimeout)
 	for time.Now().Before(deadline) {
 		conn, err := net.Dial(network, address)
 		if err == nil {

@@ -88,7 +88,7 @@ func TestBothHostsOnlyThroughAProxyWithAPrivateCA(t *testing.T) {
 	}))
 	s := newProxiedStack(t, hosts, proxy, ca)
 
-	h := s.ignited("node", "--proxy", proxy, "--ca-file", ca)
+	h := s.createAndIgnite("node", "--proxy", proxy, "--ca-file", ca)
 	h.sh("mv /etc/kindling/ca.pem /ca.pem").exits(t, 0)
 	withoutCA := h.agent("checkin --hold 2").exits(t, 75)
 	contains(t, "the output without the CA", withoutCA.output(), "cert")

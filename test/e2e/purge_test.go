@@ -19,18 +19,18 @@ func TestTheSchedulePurgesWhatIsDue(t *testing.T) {
 	s := newStack(t)
 	config := ignitionConfig("3.3.0")
 	s.create("waiting", config)
-	pointer := s.create("never-boots", config, "--ttl", brief.String())
-	s.ignited("never-checks-in", "--window", "1s")
-	time.Sleep(brief)
+	pointer := s.create("never-boots", config, "--ttl", shortTTL.String())
+	s.createAndIgnite("never-checks-in", "--window", "1s")
+	time.Sleep(shortTTL)
 	equal(t, "bundles before the sweep", len(s.objects("")), 3)
 
-	contains(t, "the sweep", s.trigger("schedule.json"), `"due":2,"overdue":0`)
+	contains(t, "the sweep", s.invokePurge("schedule.json"), `"due":2,"overdue":0`)
 	s.expectPurged("never-boots", api.StateExpired)
 	s.expectPurged("never-checks-in", api.StateExpired)
-	s.expect("waiting", api.StatePending)
+	s.expectState("waiting", api.StatePending)
 	equal(t, "bundles of the waiting machine", s.bundles("waiting"), 1)
 	contains(t, "Ignition's log", newHost(t).ignite(pointer).exits(t, 1).output(), "Gone")
-	contains(t, "the second sweep", s.trigger("schedule.json"), `"due":0,"overdue":0`)
+	contains(t, "the second sweep", s.invokePurge("schedule.json"), `"due":0,"overdue":0`)
 }
 
 func TestTheObjectEventPurgesALateWrite(t *testing.T) {
@@ -38,7 +38,7 @@ func TestTheObjectEventPurgesALateWrite(t *testing.T) {
 	s := newStack(t)
 	pointer := s.create("node", ignitionConfig("3.3.0"))
 	key := s.objects("")[0]
-	s.trigger("object-created.json", sampleKey, key)
+	s.invokePurge("object-created.json", sampleKey, key)
 	equal(t, "bundles of a live machine", s.bundles("node"), 1)
 
 	s.kindling("fetch", tempFile(t, pointer), "--checkin").exits(t, 0)
@@ -47,7 +47,7 @@ func TestTheObjectEventPurgesALateWrite(t *testing.T) {
 		check(t, s.stores().Objects.Put(t.Context(), late, []byte(marker)))
 		equal(t, "objects after the late write", len(s.objects("")), 1)
 		for range 2 { // The second event finds nothing, and must not fail.
-			s.trigger("object-created.json", sampleKey, late)
+			s.invokePurge("object-created.json", sampleKey, late)
 			equal(t, "objects after the event", len(s.objects("")), 0)
 		}
 	}
@@ -67,12 +67,12 @@ func TestADeniedDeleteIsRetriedAndBlocksNoOther(t *testing.T) {
 		s.kindling("fetch", pointer, "--checkin").exits(t, 0)
 		contains(t, "the replay's error", s.kindling("fetch", pointer).exits(t, 1).stderr, "spent")
 	}
-	contains(t, "the sweep", s.trigger("schedule.json"), `"due":1,"overdue":1`)
+	contains(t, "the sweep", s.invokePurge("schedule.json"), `"due":1,"overdue":1`)
 	s.expectPurged("allowed", api.StateRegistered)
-	equal(t, "the denied machine has purgedAt", s.expect("denied", api.StateRegistered).PurgedAt != nil, false)
+	equal(t, "the denied machine has purgedAt", s.expectState("denied", api.StateRegistered).PurgedAt != nil, false)
 
 	s.aws.inject(nil)
-	contains(t, "the next sweep", s.trigger("schedule.json"), `"due":1,"overdue":0`)
+	contains(t, "the next sweep", s.invokePurge("schedule.json"), `"due":1,"overdue":0`)
 	s.expectPurged("denied", api.StateRegistered)
 }
 
@@ -80,7 +80,7 @@ func TestAVersionedBucketKeepsNoCopy(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
 	s.keepVersions()
-	h := s.ignited("node")
+	h := s.createAndIgnite("node")
 	h.startUnit(checkinUnit).exits(t, 0)
 	s.expectPurged("node", api.StateRegistered)
 }

@@ -52,7 +52,7 @@ func startEngine(t *testing.T) []string {
 	env := append([]string{path}, selected...)
 
 	cmd := program(env, "unshare", "--mount", "sh", "-c", engineScript, "sh", dir)
-	engine, err := launchOn("unix", socket, cmd)
+	engine, err := startServerOn("unix", socket, cmd)
 	check(t, err)
 	t.Cleanup(func() {
 		engine.stop()

@@ -18,8 +18,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
-// samPatience allows for compiling the AWS SDK with an empty cache.
-const samPatience = 10 * time.Minute
+// samTimeout allows for compiling the AWS SDK with an empty cache.
+const samTimeout = 10 * time.Minute
 
 // samTool runs the SAM CLI, or a script that uses it, in the repository's root. It inherits the
 // environment, for Go's caches; scripts/e2e.sh has made that safe.
@@ -33,7 +33,7 @@ func samTool(t testing.TB, env []string, name string, args ...string) result {
 	}
 	cmd := program(slices.Concat(os.Environ(), settings, env), name, args...)
 	cmd.Dir = repoRoot
-	return runWithin(t, samPatience, cmd)
+	return runWithin(t, samTimeout, cmd)
 }
 
 func TestSAMValidatesTheTemplate(t *testing.T) {
@@ -47,7 +47,7 @@ func samBuild(t *testing.T, processor elf.Machine, flags ...string) string {
 	t.Helper()
 	dir := t.TempDir() + "/build"
 	samTool(t, nil, peer("sam/bin/sam"), append([]string{"build", "--build-dir", dir}, flags...)...).exits(t, 0)
-	functions := deploy(t).ofType("AWS::Lambda::Function")
+	functions := translateTemplate(t).ofType("AWS::Lambda::Function")
 	equal(t, "the number of functions", len(functions), len(functionCode))
 	for _, name := range functions {
 		files, err := filepath.Glob(dir + "/" + name + "/*")

@@ -15,8 +15,8 @@ import (
 	"kindling/api"
 )
 
-// spellings returns the marker, its base64 at each of the three alignments, and the base64 of those.
-func spellings() []string {
+// markerEncodings returns the marker, its base64 at each of the three alignments, and the base64 of those.
+func markerEncodings() []string {
 	all := []string{marker}
 	for range 2 {
 		for _, text := range slices.Clone(all) {
@@ -29,11 +29,11 @@ func spellings() []string {
 	return all
 }
 
-// copies searches the folders that cloud-init writes to. It finds the marker however lines are wrapped.
-func (h *host) copies() (paths []string) {
+// filesWithMarker searches the folders that cloud-init writes to. It finds the marker however lines are wrapped.
+func (h *host) filesWithMarker() (paths []string) {
 	h.t.Helper()
 	unwrap := strings.NewReplacer("\n", "", "\r", "", " ", "", `\n`, "", `\r`, "")
-	wanted := spellings()
+	wanted := markerEncodings()
 	for _, dir := range []string{"/var", "/run", "/tmp", "/etc/kindling"} {
 		check(h.t, filepath.WalkDir(h.root+dir, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type().IsRegular() {
@@ -102,15 +102,15 @@ func TestScrubLeavesNoCopyAfterCloudInit(t *testing.T) {
 			h := newHost(t)
 			var pointer string
 			if c.fleet {
-				pointer = s.apply(c.config, "--scrub", "filesystem")
+				pointer = s.applyFleet(c.config, "--scrub", "filesystem")
 			} else {
 				pointer = s.create("node", c.config, "--scrub", "filesystem")
 			}
 			writeFile(t, h.root+"/var/lib/cloud/scripts/per-boot/image.sh", "#!/bin/sh\necho boot >>/image\n", 0o755)
 			h.cloudInit(pointer).exits(t, 0)
 			equal(t, "what the last command saw", h.read("/seen"), "intact\n")
-			equal(t, "copies", fmt.Sprint(h.copies()), "[]")
-			receipt := s.expectScrubbed(s.only().Name, "filesystem: done")
+			equal(t, "copies", fmt.Sprint(h.filesWithMarker()), "[]")
+			receipt := s.expectScrubbed(s.onlyMachine().Name, "filesystem: done")
 			left := fmt.Sprint(receipt.Copies)
 			equal(t, "the receipt names cloud-init's copies", strings.Contains(left, "/var/lib/cloud"), false)
 
@@ -127,7 +127,7 @@ func TestScrubLeavesNoCopyAfterCloudInit(t *testing.T) {
 			}
 			equal(t, "runs of the config's commands", strings.Count(h.read("/boots"), "\n"), c.boots)
 			equal(t, "runs of the image's own script", h.read("/image"), "boot\nboot\n")
-			equal(t, "copies after the next boot", fmt.Sprint(h.copies()), "[]")
+			equal(t, "copies after the next boot", fmt.Sprint(h.filesWithMarker()), "[]")
 		})
 	}
 }
@@ -138,7 +138,7 @@ func TestWithoutScrubTheSearchFindsTheCopies(t *testing.T) {
 	h := newHost(t)
 	pointer := s.create("node", scrubbedMIME())
 	h.cloudInit(pointer).exits(t, 0)
-	found := strings.Join(h.copies(), "\n")
+	found := strings.Join(h.filesWithMarker(), "\n")
 	for _, name := range []string{
 		"user-data.txt.i", "cloud-config.txt", "obj.pkl", "urlcache/", "scripts/runcmd",
 		"per-boot/bare.sh", "per-boot/twowords.sh", "cloud-init-output.log",
@@ -151,7 +151,7 @@ func TestWithoutScrubTheSearchFindsTheCopies(t *testing.T) {
 		h.write("/tmp/wrapped", strings.Repeat("x", shift)+marker)
 		text := run(t, program(nil, "base64", "--wrap", "10", h.root+"/tmp/wrapped")).exits(t, 0).stdout
 		h.write("/tmp/wrapped", text)
-		equal(t, fmt.Sprint("the marker is found at offset ", shift), slices.Contains(h.copies(), "/tmp/wrapped"), true)
+		equal(t, fmt.Sprint("the marker is found at offset ", shift), slices.Contains(h.filesWithMarker(), "/tmp/wrapped"), true)
 	}
 }
 
@@ -167,7 +167,7 @@ func TestScrubClearsIgnitionsCacheAndGuestinfo(t *testing.T) {
 	t.Parallel()
 	const key = "/vm/guestinfo.ignition.config.data"
 	s := newStack(t)
-	h := s.ignited("node", "--scrub", "filesystem,guestinfo")
+	h := s.createAndIgnite("node", "--scrub", "filesystem,guestinfo")
 	h.write("/run/ignition.json", ignitionConfig("3.3.0"))
 	h.install("vmware-rpctool", rpctool)
 	for _, path := range []string{key, key + ".encoding", "/vm/guestinfo.userdata", "/vm/locked"} {
@@ -177,7 +177,7 @@ func TestScrubClearsIgnitionsCacheAndGuestinfo(t *testing.T) {
 	receipt := s.expectScrubbed("node", "")
 	contains(t, "the receipt before the scrub", fmt.Sprint(receipt.Copies), "/run/ignition.json")
 	h.startUnit(finishUnit).exits(t, 0)
-	equal(t, "copies", fmt.Sprint(h.copies()), "[]")
+	equal(t, "copies", fmt.Sprint(h.filesWithMarker()), "[]")
 	equal(t, "Ignition's cache exists", h.has("/run/ignition.json"), false)
 	receipt = s.expectScrubbed("node", "filesystem: done, guestinfo: failed")
 	contains(t, "the receipt after a failure", fmt.Sprint(receipt.Copies), "guestinfo")
@@ -191,7 +191,7 @@ func TestScrubClearsIgnitionsCacheAndGuestinfo(t *testing.T) {
 	namesScrubbed := strings.Contains(left, "guestinfo") || strings.Contains(left, "ignition.json")
 	equal(t, "the receipt names a scrubbed place", namesScrubbed, false)
 
-	elsewhere := s.ignited("elsewhere", "--scrub", "guestinfo")
+	elsewhere := s.createAndIgnite("elsewhere", "--scrub", "guestinfo")
 	elsewhere.install("vmware-rpctool", rpctool)
 	elsewhere.startUnit(finishUnit).exits(t, 0)
 	s.expectScrubbed("elsewhere", "guestinfo: absent")

@@ -48,7 +48,7 @@ func startServe(t testing.TB, data string) *serveProcess {
 func (s *serveProcess) start() {
 	s.t.Helper()
 	cmd := program(nil, binDir+"/kindling", "serve", "--data", s.data, "--listen", s.address)
-	d, err := launch(s.address, cmd)
+	d, err := startServer(s.address, cmd)
 	check(s.t, err)
 	s.daemon = d
 }

@@ -53,8 +53,8 @@ func (o operator) create(name, config string, flags ...string) string {
 	return o.stdoutOf(append(args, flags...)...)
 }
 
-// expect fails the test unless the machine is in the state.
-func (o operator) expect(name string, state api.State) (m api.Machine) {
+// expectState fails the test unless the machine is in the state.
+func (o operator) expectState(name string, state api.State) (m api.Machine) {
 	o.t.Helper()
 	o.json(&m, "machine", "show", name)
 	equal(o.t, "the state of "+name, m.State, state)
@@ -122,7 +122,7 @@ func newStack(t testing.TB, env ...string) *stack {
 		TemplateBody: &template,
 	})
 	check(t, err)
-	s.operator = s.as(s.gateway.admit(operatorARN))
+	s.operator = s.as(s.gateway.newPrincipal(operatorARN))
 	return s
 }
 
@@ -131,8 +131,8 @@ func (s *stack) as(p principal) operator {
 	return operator{s.t, append(p.env(), "KINDLING_STACK="+s.name, "AWS_REGION="+region, "AWS_ENDPOINT_URL="+motoURL)}
 }
 
-// trigger sends the purge function a sample event, and returns its answer.
-func (s *stack) trigger(sample string, replacements ...string) string {
+// invokePurge sends the purge function a sample event, and returns its answer.
+func (s *stack) invokePurge(sample string, replacements ...string) string {
 	s.t.Helper()
 	return s.invokeSample("purge", sample, replacements...)
 }
@@ -158,7 +158,7 @@ func (s *stack) bundles(name string) int {
 // was purged, and the bucket agrees.
 func (s *stack) expectPurged(name string, state api.State) api.Machine {
 	s.t.Helper()
-	m := s.expect(name, state)
+	m := s.expectState(name, state)
 	equal(s.t, name+" has purgedAt", m.PurgedAt != nil, true)
 	equal(s.t, "objects of "+name, s.bundles(name), 0)
 	return m
@@ -166,7 +166,7 @@ func (s *stack) expectPurged(name string, state api.State) api.Machine {
 
 func (s *stack) audit() {
 	s.auditRoles()
-	noSecrets(s.t, "the table", s.dump())
+	noSecrets(s.t, "the table", s.tableAsText())
 	for name, f := range s.functions {
 		noSecrets(s.t, "the log of "+name, f.log())
 		if s.t.Failed() {
@@ -200,7 +200,7 @@ func startLambda(t testing.TB, function string, env []string) *emulatedLambda {
 	address := newAddress()
 	cmd := program(env, peer("bin/aws-lambda-rie"),
 		"--runtime-interface-emulator-address", address, "--runtime-api-address", newAddress(), binDir+"/"+function)
-	d, err := launch(address, cmd)
+	d, err := startServer(address, cmd)
 	check(t, err)
 	t.Cleanup(d.stop)
 	return &emulatedLambda{daemon: d, address: address}
@@ -209,7 +209,7 @@ func startLambda(t testing.TB, function string, env []string) *emulatedLambda {
 func (l *emulatedLambda) invoke(event []byte) ([]byte, error) {
 	l.busy.Lock()
 	defer l.busy.Unlock()
-	client := http.Client{Timeout: patience}
+	client := http.Client{Timeout: hangTimeout}
 	url := "http://" + l.address + "/2015-03-31/functions/function/invocations"
 	resp, err := client.Post(url, "application/json", bytes.NewReader(event))
 	if err != nil {

@@ -95,8 +95,8 @@ func (s *storage) objects(prefix string) (keys []string) {
 	return keys
 }
 
-// dump returns every item of the table. It works during a test's cleanup too.
-func (s *storage) dump() string {
+// tableAsText returns every item of the table. It works during a test's cleanup too.
+func (s *storage) tableAsText() string {
 	s.t.Helper()
 	var text strings.Builder
 	pages := dynamodb.NewScanPaginator(s.dynamo, &dynamodb.ScanInput{TableName: &s.name})

@@ -45,13 +45,13 @@ func (h *host) shortenHold() {
 func TestSystemdChecksInBetweenIgnitionAndKubelet(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
-	h := s.ignited("node")
+	h := s.createAndIgnite("node")
 	s.aimProbe(h)
 	h.addOneshot(firstbootUnit, standIns[firstbootUnit], "sleep 2; "+probe)
 	h.addWorkload(probe)
 
 	c := h.boot()
-	equal(t, "failed units", c.awaitRest(), "")
+	equal(t, "failed units", c.awaitIdle(), "")
 	equal(t, "S3's answers at the end of the first boot's setup and to kubelet", h.read("/probe"), "200404")
 	contains(t, "the console", c.log(), s.expectPurged("node", api.StateRegistered).KeyFingerprint)
 	noSecrets(t, "the console and the journal", c.log()+c.sh("journalctl").exits(t, 0).stdout)
@@ -59,7 +59,7 @@ func TestSystemdChecksInBetweenIgnitionAndKubelet(t *testing.T) {
 
 	before := s.gateway.requests.Load()
 	c = h.boot()
-	equal(t, "failed units in the second boot", c.awaitRest(), "")
+	equal(t, "failed units in the second boot", c.awaitIdle(), "")
 	equal(t, "requests in the second boot", s.gateway.requests.Load()-before, 0)
 	c.expectStatusReports(s)
 }
@@ -73,14 +73,14 @@ func (c *container) expectStatusReports(s *stack) {
 	c.sh("systemctl daemon-reload && systemctl restart "+statusTimer).exits(c.t, 0)
 	for _, name := range []string{"first", "second"} {
 		c.sh("hostname "+name).exits(c.t, 0)
-		c.await("a report from "+name, func() bool { return s.only().Reported.Hostname == name })
+		c.await("a report from "+name, func() bool { return s.onlyMachine().Reported.Hostname == name })
 	}
 }
 
 func TestSystemdGoesOnInAnOutageAndChecksInAfterIt(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
-	h := s.ignited("node")
+	h := s.createAndIgnite("node")
 	h.shortenHold()
 	h.addWorkload(":")
 	s.onCheckins(answerUnavailable)
@@ -92,10 +92,10 @@ func TestSystemdGoesOnInAnOutageAndChecksInAfterIt(t *testing.T) {
 		c = h.boot()
 		c.await("the end of the boot", func() bool { return c.state("multi-user.target") == "active" })
 		equal(t, "kubelet and the background unit", c.state("kubelet "+finishUnit), "active\nactive")
-		s.expect("node", api.StateBooting)
+		s.expectState("node", api.StateBooting)
 	}
 	s.gateway.intercept(nil)
-	equal(t, "failed units", c.awaitRest(), "")
+	equal(t, "failed units", c.awaitIdle(), "")
 	s.expectPurged("node", api.StateRegistered)
 }
 
@@ -115,20 +115,20 @@ func TestSystemdHoldsKubeletForSecretFiles(t *testing.T) {
 			s := newStack(t)
 			h := newHost(t)
 			s.createBinarySecret()
-			pointer := s.apply(ignitionConfig("3.3.0"), "--approve", s.secretFlag(binaryPath, "binary"))
+			pointer := s.applyFleet(ignitionConfig("3.3.0"), "--approve", s.secretFlag(binaryPath, "binary"))
 			h.ignite(pointer).exits(t, 0)
 			h.shortenHold()
 			h.addWorkload(fmt.Sprintf("if [ -s %q ]; then printf file; else printf none; fi >/seen", binaryPath))
 			h.addOneshot("join.service", "Requires="+checkinUnit+"\nAfter="+checkinUnit, ":")
-			checkins := s.onCheckins(passOn)
+			checkins := s.onCheckins(passThrough)
 
 			c := h.boot()
 			c.await("three check-ins", func() bool { return checkins.Load() >= 3 })
 			equal(t, "kubelet has started", h.has("/seen"), false)
-			m := s.expectPurged(s.only().Name, api.StateUnapproved)
+			m := s.expectPurged(s.onlyMachine().Name, api.StateUnapproved)
 			contains(t, "the console", c.log(), m.KeyFingerprint)
 			s.kindling("machine", verdict, m.Name).exits(t, 0)
-			failed := c.awaitRest()
+			failed := c.awaitIdle()
 			equal(t, "the outcome", outcome{h.read("/seen"), c.state("join"), failed}, want)
 		})
 	}
@@ -142,18 +142,18 @@ func TestSystemdRunsTheAgentUnderCloudInit(t *testing.T) {
 	pointer := s.create("node", scrubbedConfig, "--scrub", "filesystem")
 	h.seed(pointer)
 	c := h.boot()
-	equal(t, "failed units", c.awaitRest(), "")
+	equal(t, "failed units", c.awaitIdle(), "")
 	contains(t, "the console", c.log(), s.expectPurged("node", api.StateRegistered).KeyFingerprint)
 	equal(t, "what the last command saw", h.read("/seen"), "intact\n")
 	s.expectScrubbed("node", "filesystem: done")
 	c.sh("cp -a /run/cloud-init /var/run-as-it-was").exits(t, 0)
-	equal(t, "copies", fmt.Sprint(h.copies()), "[]")
+	equal(t, "copies", fmt.Sprint(h.filesWithMarker()), "[]")
 	equal(t, "the timer", c.state(statusTimer), "active")
 	c.cutPower()
 
 	before := s.gateway.requests.Load()
 	c = h.boot()
-	equal(t, "failed units in the second boot", c.awaitRest(), "")
+	equal(t, "failed units in the second boot", c.awaitIdle(), "")
 	equal(t, "requests in the second boot", s.gateway.requests.Load()-before, 0)
 	contains(t, "cloud-init's result", c.sh("cat /run/cloud-init/result.json").exits(t, 0).stdout, `"errors": []`)
 	c.expectStatusReports(s)
@@ -165,12 +165,12 @@ func TestSystemdJoinsTheKubeadmExample(t *testing.T) {
 	s := newStack(t)
 	s.createSecret("kindling/"+s.name+"/join-token", token)
 	s.kindling("cluster", "set", "prod", "--ca-fingerprint", caFingerprint).exits(t, 0)
-	node := s.launch(nodeRole, sampleInstance)
+	node := s.launchInstance(nodeRole, sampleInstance)
 	node.install("kubeadm", kubeadmStandIn)
 	pointer := s.applyKubeadmFleet()
 	node.seed(pointer)
 	c := node.boot()
-	equal(t, "failed units", c.awaitRest(), "")
+	equal(t, "failed units", c.awaitIdle(), "")
 	contains(t, "kubeadm's config", node.read("/joined"), token)
 	noSecrets(t, "the console and the journal", c.log()+c.sh("journalctl").exits(t, 0).stdout, token)
 }

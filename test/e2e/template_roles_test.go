@@ -19,8 +19,8 @@ var unexercised = map[string]string{
 	"Purge sqs:SendMessage FailedEvents.Arn": "Lambda hands a failed event to the queue with the function's role",
 }
 
-// keyUse maps an action to the KMS action that its service then calls on a customer's key, as the caller.
-var keyUse = map[string]string{
+// kmsActions maps an action to the KMS action that its service then calls on a customer's key, as the caller.
+var kmsActions = map[string]string{
 	"dynamodb:GetItem":              "kms:Decrypt",
 	"dynamodb:PutItem":              "kms:Decrypt",
 	"dynamodb:UpdateItem":           "kms:Decrypt",
@@ -146,8 +146,8 @@ func (d deployment) accesses(function string, s *stack) map[access]bool {
 			a.resource = "arn:aws:secretsmanager:" + where + ":secret:" + secret + "-AbCdEf"
 		}
 		asked[a] = true
-		if key := variables["KINDLING_KMS_KEY"]; key != "" && keyUse[c.action] != "" {
-			asked[access{keyUse[c.action], key, "kms:ViaService", service + "." + region + ".amazonaws.com"}] = true
+		if key := variables["KINDLING_KMS_KEY"]; key != "" && kmsActions[c.action] != "" {
+			asked[access{kmsActions[c.action], key, "kms:ViaService", service + "." + region + ".amazonaws.com"}] = true
 		}
 	}
 	return asked
@@ -155,7 +155,7 @@ func (d deployment) accesses(function string, s *stack) map[access]bool {
 
 // auditRoles runs at the end of every test that has a stack, because the peers enforce no policy.
 func (s *stack) auditRoles() {
-	for _, d := range []deployment{deploy(s.t), deploy(s.t, everyOption...)} {
+	for _, d := range []deployment{translateTemplate(s.t), translateTemplate(s.t, everyOption...)} {
 		for function := range functionCode {
 			role := d.role(function)
 			for a := range d.accesses(function, s) {
@@ -217,7 +217,7 @@ func TestTheTemplateLetsOnlyRegisterReadAnObject(t *testing.T) {
 
 func TestTheTemplatesOperatorMayCallEveryAdminRouteItsViewerOnlyReadsAndItsNodeOnlyChecksIn(t *testing.T) {
 	t.Parallel()
-	d := deploy(t)
+	d := translateTemplate(t)
 	var operator, viewer, node policy
 	d.properties("NodePolicy", &node)
 	equal(t, "the grants of a node", len(node.grants(t)), 1)

@@ -65,8 +65,8 @@ var translations = struct {
 	byParameters map[string]string
 }{byParameters: map[string]string{}}
 
-// deploy runs SAM's translator once for each set of parameters, which are written as NAME=VALUE.
-func deploy(t testing.TB, parameters ...string) deployment {
+// translateTemplate runs SAM's translator once for each set of parameters, which are written as NAME=VALUE.
+func translateTemplate(t testing.TB, parameters ...string) deployment {
 	t.Helper()
 	translations.Lock()
 	defer translations.Unlock()
@@ -82,8 +82,8 @@ func deploy(t testing.TB, parameters ...string) deployment {
 }
 
 func eachDeployment(t *testing.T, test func(*testing.T, deployment)) {
-	t.Run("defaults", func(t *testing.T) { test(t, deploy(t)) })
-	t.Run("every option", func(t *testing.T) { test(t, deploy(t, everyOption...)) })
+	t.Run("defaults", func(t *testing.T) { test(t, translateTemplate(t)) })
+	t.Run("every option", func(t *testing.T) { test(t, translateTemplate(t, everyOption...)) })
 }
 
 func (d deployment) ofType(kind string) (names []string) {
@@ -122,7 +122,7 @@ func logGroupARN(name string) string {
 
 func TestTheTemplateWiresEveryRouteAndNoOther(t *testing.T) {
 	t.Parallel()
-	d := deploy(t)
+	d := translateTemplate(t)
 	var api struct {
 		Body struct {
 			Components struct{ SecuritySchemes map[string]map[string]string }
@@ -167,7 +167,7 @@ func TestTheTemplateWiresEveryRouteAndNoOther(t *testing.T) {
 
 func TestTheTemplatesStageHasNoThrottleAndLogsNoPath(t *testing.T) {
 	t.Parallel()
-	d := deploy(t)
+	d := translateTemplate(t)
 	stages := d.ofType("AWS::ApiGatewayV2::Stage")
 	equal(t, "the number of stages", len(stages), 1)
 	var stage struct {
@@ -241,7 +241,7 @@ func constants(t testing.TB, pkg, typeName string) (values []string) {
 
 func TestTheTemplatesAlarmsWatchWhatTheCodeEmits(t *testing.T) {
 	t.Parallel()
-	d := deploy(t, everyOption...)
+	d := translateTemplate(t, everyOption...)
 	metrics := constants(t, "telemetry", "Metric")
 	reasons := constants(t, "refusal", "Reason")
 	watched := 0
@@ -348,7 +348,7 @@ func (d deployment) lifecycle() []lifecycleRule {
 
 func TestTheTemplatesLifecycleOutlastsEveryBundle(t *testing.T) {
 	t.Parallel()
-	rules := deploy(t).lifecycle()
+	rules := translateTemplate(t).lifecycle()
 	equal(t, "the number of rules", len(rules), 1)
 	equal(t, "the rule", rules[0].Status+" "+rules[0].Prefix, "Enabled "+machine.BundlePrefix)
 	expiry := time.Duration(rules[0].ExpirationInDays) * 24 * time.Hour

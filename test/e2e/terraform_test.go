@@ -119,7 +119,7 @@ func (w *workspace) outputs() appliedFleet {
 	return appliedFleet{outputs.Pointer.Value, outputs.Revision.Value}
 }
 
-func (w *workspace) served(name string) (fleet appliedFleet) {
+func (w *workspace) fleetOnServer(name string) (fleet appliedFleet) {
 	w.t.Helper()
 	w.json(&fleet, "fleet", "pointer", name)
 	return fleet
@@ -142,7 +142,7 @@ func TestTerraformModule(t *testing.T) {
 	w.expectFleets("[]")
 	w.tofu(0, "apply", "plan")
 	first := w.outputs()
-	equal(t, "the outputs", first, w.served("workers"))
+	equal(t, "the outputs", first, w.fleetOnServer("workers"))
 	equal(t, "the first revision", first.Revision, 1)
 
 	// Start again as another computer would, with only the state.
@@ -155,7 +155,7 @@ func TestTerraformModule(t *testing.T) {
 	config := "#cloud-config\nhostname: two # " + marker + "\n"
 	w.setConfig(config)
 	w.tofu(changes, "plan", "-detailed-exitcode", "-out=plan")
-	equal(t, "the fleet after a plan", w.served("workers"), first)
+	equal(t, "the fleet after a plan", w.fleetOnServer("workers"), first)
 	w.tofu(0, "apply", "plan")
 	equal(t, "the outputs for a new config", w.outputs(), appliedFleet{first.Pointer, 2})
 	equal(t, "what a machine gets", w.stdoutOf("fetch", tempFile(t, w.outputs().Pointer)), config)
@@ -165,7 +165,7 @@ func TestTerraformModule(t *testing.T) {
 
 	w.tofu(0, "apply", "-auto-approve", "-var=name=others")
 	w.expectFleets("[{others}]")
-	equal(t, "the outputs for a new name", w.outputs(), w.served("others"))
+	equal(t, "the outputs for a new name", w.outputs(), w.fleetOnServer("others"))
 
 	w.tofu(0, "destroy", "-auto-approve", "-var=name=others")
 	w.expectFleets("[]")
@@ -187,7 +187,7 @@ func TestTerraformModuleWithARefusedConfig(t *testing.T) {
 	first := w.outputs()
 	w.setConfig(bad)
 	w.tofu(1, "apply", "-auto-approve")
-	equal(t, "the fleet after a failed update", w.served("workers"), first)
+	equal(t, "the fleet after a failed update", w.fleetOnServer("workers"), first)
 
 	w.setConfig(good)
 	w.tofu(0, "apply", "-auto-approve")

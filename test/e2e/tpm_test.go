@@ -33,7 +33,7 @@ func (h *host) addTPM() {
 		"--ctrl", "type=unixio,path=tpm.ctrl",
 		"--flags", "not-need-init,startup-clear")
 	cmd.Dir = h.root
-	tpm, err := launchOn("unix", h.root+"/tpm.ctrl", cmd)
+	tpm, err := startServerOn("unix", h.root+"/tpm.ctrl", cmd)
 	check(h.t, err)
 	h.t.Cleanup(tpm.stop)
 }
@@ -55,7 +55,7 @@ cat ak.pem`
 func TestEachTPMBindsItsOwnKey(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
-	pointer := s.apply(ignitionConfig("3.3.0"), "--tpm")
+	pointer := s.applyFleet(ignitionConfig("3.3.0"), "--tpm")
 	hosts := []*host{newHost(t), newHost(t)}
 	for _, h := range hosts {
 		h.addTPM()
@@ -68,7 +68,7 @@ func TestEachTPMBindsItsOwnKey(t *testing.T) {
 	for _, h := range []*host{hosts[1], hosts[0]} {
 		output := h.startUnit(checkinUnit).exits(t, 0).output()
 		contains(t, "the output", output, "is bound")
-		m := s.expect(h.machineName(), api.StateRegistered)
+		m := s.expectState(h.machineName(), api.StateRegistered)
 		pem := h.sh(loadKey).exits(t, 0).stdout
 		equal(t, "the key of "+m.Name, m.AttestationKey.PEM, pem)
 		contains(t, "machine show", s.stdoutOf("machine", "show", m.Name), m.AttestationKey.Fingerprint+"\n"+pem)
@@ -92,7 +92,7 @@ func (h *host) machineName() string {
 func TestAMachineWithNoTPMChecksIn(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
-	h := s.ignited("node", "--tpm")
+	h := s.createAndIgnite("node", "--tpm")
 	h.installTPMTools()
 	contains(t, "the output", h.startUnit(checkinUnit).exits(t, 0).output(), "without an attestation key")
 	equal(t, "there is a key", s.expectPurged("node", api.StateRegistered).AttestationKey != nil, false)
@@ -120,13 +120,13 @@ func TestATPMKeyCanComeBeforeTheCheckin(t *testing.T) {
 	h := newHost(t)
 	h.addTPM()
 	config := strings.Replace(ignitionConfig("3.3.0"), marker, "@@kindling.endpoint@@,@@checkin.secret@@", 1)
-	pointer := s.apply(config, "--template")
+	pointer := s.applyFleet(config, "--template")
 	h.ignite(pointer).exits(t, 0)
 	equal(t, "the answer", h.sh(sendKey).exits(t, 0).stdout, "200")
 	first := h.read("/ak.pem")
-	equal(t, "the key before the check-in", s.only("--state", "booting").AttestationKey.PEM, first)
+	equal(t, "the key before the check-in", s.onlyMachine("--state", "booting").AttestationKey.PEM, first)
 
 	h.startUnit(checkinUnit).exits(t, 0)
 	equal(t, "the answer to another key", h.sh(sendKey).exits(t, 0).stdout, "409")
-	equal(t, "the key at the end", s.only("--state", "registered").AttestationKey.PEM, first)
+	equal(t, "the key at the end", s.onlyMachine("--state", "registered").AttestationKey.PEM, first)
 }

@@ -67,7 +67,7 @@ func (h *host) addSystemUnits() {
 
 func TestSystemdAcceptsTheUnits(t *testing.T) {
 	t.Parallel()
-	h := newStack(t).ignited("node")
+	h := newStack(t).createAndIgnite("node")
 	h.addSystemUnits()
 	for line := range strings.Lines(h.read("/etc/systemd/system-preset/20-ignition.preset")) {
 		h.enableAsWritten(strings.TrimSpace(strings.TrimPrefix(line, "enable ")))

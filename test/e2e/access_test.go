@@ -106,7 +106,8 @@ func TestAnAWSOutageIsA503(t *testing.T) {
 		header, _ := expectGet(t, "a fetch without "+outage.service, pointer, http.StatusServiceUnavailable)
 		equal(t, "Retry-After is set", header.Get("Retry-After") != "", true)
 		s.aws.inject(nil)
-		equal(t, "the config afterwards", s.stdoutOf("fetch", tempFile(t, pointer)), marker)
+		config := s.stdoutOf("fetch", tempFile(t, pointer))
+		equal(t, "the config afterwards", config, marker)
 	}
 }
 
@@ -117,7 +118,8 @@ func TestAdminRoutesNeedASignature(t *testing.T) {
 	p := s.gateway.newPrincipal(operatorARN)
 	s.as(p).kindling("machine", "list", "--state", "pending,booting", "--since", "1h").exits(t, 0)
 	p.SecretAccessKey = rand.Text()
-	contains(t, "the error", s.as(p).kindling("machine", "list").exits(t, 1).stderr, "403")
+	refusal := s.as(p).kindling("machine", "list").exits(t, 1).stderr
+	contains(t, "the error", refusal, "403")
 }
 
 func TestCurlCanSignAnAdminCall(t *testing.T) {
@@ -137,5 +139,6 @@ func TestAConfigAtTheSizeLimitPassesThroughLambda(t *testing.T) {
 	config := make([]byte, provisioner.MaxConfig)
 	_, _ = rand.Read(config) // It never fails.
 	pointer := tempFile(t, s.create("node", string(config), "--format", "raw"))
-	equal(t, "the config is intact", s.stdoutOf("fetch", pointer) == string(config), true)
+	fetched := s.stdoutOf("fetch", pointer)
+	equal(t, "the config is intact", fetched == string(config), true)
 }

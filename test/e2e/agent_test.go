@@ -76,13 +76,15 @@ var agentCases = map[string]func(*testing.T, *agentRun){
 	},
 	"stops at a refusal": func(t *testing.T, a *agentRun) {
 		a.kindling("machine", "revoke", "node").exits(t, 0)
-		contains(t, "the output", a.agent("checkin").exits(t, 1).output(), "revoked")
+		output := a.agent("checkin").exits(t, 1).output()
+		contains(t, "the output", output, "revoked")
 		a.expectNoRequest("finish")
 	},
 	"loses to an earlier machine": func(t *testing.T, a *agentRun) {
 		pointer := a.create("node", ignitionConfig("3.3.0"))
 		a.kindling("fetch", tempFile(t, pointer), "--checkin").exits(t, 0)
-		contains(t, "the output", a.agent("checkin").exits(t, 1).output(), "409")
+		output := a.agent("checkin").exits(t, 1).output()
+		contains(t, "the output", output, "409")
 		equal(t, "conflicts", countEvents(a.expectState("node", api.StateRegistered), api.EventConflict), 1)
 	},
 	"outlasts an outage":     retriesAfter(answerUnavailable),
@@ -134,6 +136,7 @@ func TestTheAgentOutlivesItsSigningKey(t *testing.T) {
 	s.kindling("key", "retire", s.expectState("joined", api.StateRegistered).KeyID).exits(t, 0)
 
 	for h, code := range map[*host]int{joined: 0, late: 1} {
-		contains(t, "the output", h.sh("sh /etc/kindling/agent checkin").exits(t, code).output(), "401")
+		output := h.sh("sh /etc/kindling/agent checkin").exits(t, code).output()
+		contains(t, "the output", output, "401")
 	}
 }

@@ -43,8 +43,8 @@ type recorder struct {
 	s3     atomicVersions
 }
 
-// inject has faults called for each later call, one at a time. A call goes through if faults
-// returns nil, and every call does if faults is nil.
+// inject makes faults decide each later call, one at a time. A call goes through if faults returns
+// nil. Passing nil ends the injection.
 func (rec *recorder) inject(faults func(call) *fault) {
 	rec.mu.Lock()
 	defer rec.mu.Unlock()

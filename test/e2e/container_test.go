@@ -46,7 +46,7 @@ enable join.service
 disable *
 `
 
-// maskedUnits would prompt, or act on what this computer has installed.
+// maskedUnits are turned off, because they would prompt or act on what this computer has installed.
 const maskedUnits = `getty.target systemd-firstboot.service systemd-logind.service systemd-sysusers.service
 systemd-tmpfiles-setup.service systemd-tmpfiles-setup-dev.service
 systemd-update-utmp.service systemd-update-utmp-runlevel.service

@@ -74,7 +74,8 @@ func TestThreeMachinesFindEachOtherInTheDirectory(t *testing.T) {
 	outsider.startUnit(checkinUnit).exits(t, 0)
 	waiting, _ := s.newClusterMember(4, "--approve")
 	waiting.startUnit(checkinUnit).exits(t, 0)
-	contains(t, "the answer before the approval", waiting.agent("directory").exits(t, 1).output(), "403")
+	early := waiting.agent("directory").exits(t, 1).output()
+	contains(t, "the answer before the approval", early, "403")
 
 	var nodes []*host
 	var hosts, knownHosts string
@@ -100,7 +101,8 @@ func TestThreeMachinesFindEachOtherInTheDirectory(t *testing.T) {
 	_, rest, _ := strings.Cut(hosts, "::1 node-1\n")
 	want := rest + "192.0.2.4 node-4\n2001:db8::4 node-4\n"
 	equal(t, "hosts after an approval and a revocation", waiting.read("/etc/kindling/hosts"), want)
-	contains(t, "the answer to a revoked machine", nodes[0].agent("directory").exits(t, 1).output(), "410")
+	revoked := nodes[0].agent("directory").exits(t, 1).output()
+	contains(t, "the answer to a revoked machine", revoked, "410")
 }
 
 func TestTheAgentReadsEveryPageOfTheDirectory(t *testing.T) {

@@ -62,7 +62,8 @@ func runDemoElsewhere(t *testing.T, cli string) {
 	t.Helper()
 	cmd := program(nil, cli, "demo")
 	cmd.Dir = t.TempDir()
-	contains(t, "the demo", run(t, cmd).exits(t, 0).output(), "registered")
+	output := run(t, cmd).exits(t, 0).output()
+	contains(t, "the demo", output, "registered")
 }
 
 func TestDistChecksums(t *testing.T) {
@@ -76,7 +77,8 @@ func TestDistChecksums(t *testing.T) {
 			fmt.Fprintf(&want, "%s: OK\n", file.Name())
 		}
 	}
-	equal(t, "sha256sum's report", run(t, cmd).exits(t, 0).stdout, want.String())
+	report := run(t, cmd).exits(t, 0).stdout
+	equal(t, "sha256sum's report", report, want.String())
 }
 
 func TestDistCLI(t *testing.T) {

@@ -39,7 +39,8 @@ func TestTheSampleEventsTakeAMachineThroughItsLife(t *testing.T) {
 	send("register", "checkin-aws.json", http.StatusOK, "CHECKIN_SECRET", contents.Files.Secret())
 	send("register", "attestation-key.json", http.StatusOK, "CHECKIN_SECRET", contents.Files.Secret())
 	send("register", "status.json", http.StatusOK)
-	contains(t, "the directory", send("register", "directory.json", http.StatusOK).Body, "192.0.2.10")
+	directory := send("register", "directory.json", http.StatusOK).Body
+	contains(t, "the directory", directory, "192.0.2.10")
 	for _, sample := range []string{"cluster-set.json", "cluster-directory.json", "machine-release.json"} {
 		send("admin", sample, http.StatusOK)
 	}

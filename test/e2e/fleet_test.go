@@ -150,7 +150,9 @@ func TestFleetChangesDuringABoot(t *testing.T) {
 			machines := 1
 			if c.after == overLimit {
 				// A new clock hour would lift the limit in the middle of the test.
-				if left := time.Until(time.Now().Truncate(time.Hour).Add(time.Hour)); left < 30*time.Second {
+				nextHour := time.Now().Truncate(time.Hour).Add(time.Hour)
+				left := time.Until(nextHour)
+				if left < 30*time.Second {
 					time.Sleep(left)
 				}
 				s.kindling("fetch", tempFile(t, pointer), "--checkin").exits(t, 0)
@@ -207,7 +209,8 @@ func TestFleetHardwareIDAndApproval(t *testing.T) {
 	s.expectState(first.Name, api.StateRegistered)
 
 	s.kindling("machine", "delete", first.Name).exits(t, 0)
-	contains(t, "the old ticket's run", newHost(t).ignite(ticket).exits(t, 1).output(), "Gone")
+	replay := newHost(t).ignite(ticket).exits(t, 1).output()
+	contains(t, "the old ticket's run", replay, "Gone")
 	s.expectFleetMachines(0)
 	newHost(t).ignite(pointer).exits(t, 0)
 	equal(t, "the new record has the old ID", s.expectState(first.Name, api.StateBooting).ID == first.ID, false)

@@ -60,9 +60,11 @@ func TestIgnitionBootsChecksInAndIsPurged(t *testing.T) {
 			s.expectPurged("node", api.StateRegistered)
 
 			second := newHost(t)
-			contains(t, "the second run's log", second.ignite(pointer).exits(t, 1).output(), "Gone")
+			replay := second.ignite(pointer).exits(t, 1).output()
+			contains(t, "the second run's log", replay, "Gone")
 			equal(t, "the second machine has the secret", second.has("/etc/secret"), false)
-			equal(t, "refused replays", countEvents(s.expectState("node", api.StateRegistered), api.EventReplayRefused), 1)
+			m = s.expectState("node", api.StateRegistered)
+			equal(t, "refused replays", countEvents(m, api.EventReplayRefused), 1)
 		})
 	}
 }

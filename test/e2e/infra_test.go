@@ -19,8 +19,8 @@ type example struct {
 	source     string
 }
 
-// readExample also checks that the template has no resources but these, so that no policy or
-// ingress rule can stand beside the ones that a test looks at.
+// readExample reads a template, and checks that it has only resources of these types. Otherwise a
+// policy or an ingress rule could stand beside the ones that a test looks at.
 func readExample(t *testing.T, name string, types ...string) example {
 	t.Helper()
 	e := example{source: readFile(t, repoPath("infra", name))}

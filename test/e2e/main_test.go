@@ -5,6 +5,7 @@
 // A stack (stack_test.go) is one deployment: the functions under Lambda's emulator, behind a
 // gateway (gateway_test.go) and in front of a recording proxy (calls_test.go) to moto and
 // versitygw. A host (host_test.go) is one machine: a chroot that Ignition or cloud-init provisions.
+// A peer is a program of another project, which scripts/peers.sh installs in .peers.
 package e2e
 
 import (

@@ -58,7 +58,8 @@ func bootAndProveThePurge(s *stack) {
 func expireAndPrune(s *stack) {
 	s.create("forgotten", ignitionConfig("3.3.0"), "--ttl", shortTTL.String())
 	time.Sleep(shortTTL)
-	contains(s.t, "the sweep", s.invokePurge("schedule.json"), `"overdue":0`)
+	sweep := s.invokePurge("schedule.json")
+	contains(s.t, "the sweep", sweep, `"overdue":0`)
 	contains(s.t, "the dry run", s.stdoutOf("machine", "prune", "--dry-run"), "forgotten")
 	s.kindling("machine", "prune").exits(s.t, 1) // Nobody answers its question.
 	s.expectPurged("forgotten", api.StateExpired)
@@ -84,7 +85,8 @@ func rotateAndRetire(s *stack) {
 	s.json(&keys, "key", "rotate")
 	equal(s.t, "keys after a rotation", len(keys), 2)
 	old := keys[0].ID
-	contains(s.t, "the refusal to retire", s.kindling("key", "retire", old).exits(s.t, 1).stderr, "signed-before")
+	refusal := s.kindling("key", "retire", old).exits(s.t, 1).stderr
+	contains(s.t, "the refusal to retire", refusal, "signed-before")
 	s.kindling("fetch", pointer).exits(s.t, 0)
 	s.kindling("machine", "delete", "signed-before").exits(s.t, 0)
 	s.kindling("machine", "delete", "node").exits(s.t, 0)
@@ -131,7 +133,8 @@ func drainEverything(s *stack) {
 	s.kindling("drain", "--yes").exits(s.t, 0)
 	s.expectPurged("waiting", api.StateRevoked)
 	equal(s.t, "objects after the drain", len(s.objects("")), 0)
-	contains(s.t, "the error of a fetch", s.kindling("fetch", pointer).exits(s.t, 1).stderr, "revoked")
+	refusal := s.kindling("fetch", pointer).exits(s.t, 1).stderr
+	contains(s.t, "the error of a fetch", refusal, "revoked")
 }
 
 func TestTheDoctorNamesTheFixesForAMisconfiguredBucket(t *testing.T) {

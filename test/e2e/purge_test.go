@@ -24,13 +24,16 @@ func TestTheSchedulePurgesWhatIsDue(t *testing.T) {
 	time.Sleep(shortTTL)
 	equal(t, "bundles before the sweep", len(s.objects("")), 3)
 
-	contains(t, "the sweep", s.invokePurge("schedule.json"), `"due":2,"overdue":0`)
+	sweep := s.invokePurge("schedule.json")
+	contains(t, "the sweep", sweep, `"due":2,"overdue":0`)
 	s.expectPurged("never-boots", api.StateExpired)
 	s.expectPurged("never-checks-in", api.StateExpired)
 	s.expectState("waiting", api.StatePending)
 	equal(t, "bundles of the waiting machine", s.bundles("waiting"), 1)
-	contains(t, "Ignition's log", newHost(t).ignite(pointer).exits(t, 1).output(), "Gone")
-	contains(t, "the second sweep", s.invokePurge("schedule.json"), `"due":0,"overdue":0`)
+	lateBoot := newHost(t).ignite(pointer).exits(t, 1).output()
+	contains(t, "Ignition's log", lateBoot, "Gone")
+	sweep = s.invokePurge("schedule.json")
+	contains(t, "the second sweep", sweep, `"due":0,"overdue":0`)
 }
 
 func TestTheObjectEventPurgesALateWrite(t *testing.T) {
@@ -65,14 +68,17 @@ func TestADeniedDeleteIsRetriedAndBlocksNoOther(t *testing.T) {
 	for _, name := range []string{"denied", "allowed"} {
 		pointer := tempFile(t, s.create(name, ignitionConfig("3.3.0")))
 		s.kindling("fetch", pointer, "--checkin").exits(t, 0)
-		contains(t, "the replay's error", s.kindling("fetch", pointer).exits(t, 1).stderr, "spent")
+		refusal := s.kindling("fetch", pointer).exits(t, 1).stderr
+		contains(t, "the replay's error", refusal, "spent")
 	}
-	contains(t, "the sweep", s.invokePurge("schedule.json"), `"due":1,"overdue":1`)
+	sweep := s.invokePurge("schedule.json")
+	contains(t, "the sweep", sweep, `"due":1,"overdue":1`)
 	s.expectPurged("allowed", api.StateRegistered)
 	equal(t, "the denied machine has purgedAt", s.expectState("denied", api.StateRegistered).PurgedAt != nil, false)
 
 	s.aws.inject(nil)
-	contains(t, "the next sweep", s.invokePurge("schedule.json"), `"due":1,"overdue":0`)
+	sweep = s.invokePurge("schedule.json")
+	contains(t, "the next sweep", sweep, `"due":1,"overdue":0`)
 	s.expectPurged("denied", api.StateRegistered)
 }
 

@@ -151,7 +151,8 @@ func TestWithoutScrubTheSearchFindsTheCopies(t *testing.T) {
 		h.write("/tmp/wrapped", strings.Repeat("x", shift)+marker)
 		text := run(t, program(nil, "base64", "--wrap", "10", h.root+"/tmp/wrapped")).exits(t, 0).stdout
 		h.write("/tmp/wrapped", text)
-		equal(t, fmt.Sprint("the marker is found at offset ", shift), slices.Contains(h.filesWithMarker(), "/tmp/wrapped"), true)
+		wrappedIsFound := slices.Contains(h.filesWithMarker(), "/tmp/wrapped")
+		equal(t, fmt.Sprint("the marker is found at offset ", shift), wrappedIsFound, true)
 	}
 }
 

@@ -240,7 +240,8 @@ func TestServeOnAFullDisk(t *testing.T) {
 	_, err := s.admin.CreateMachine(t.Context(), "large", large)
 	unavailable(err, "storing machines/large/")
 
-	if err := os.WriteFile(disk+"/filler", make([]byte, 8<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+	err = os.WriteFile(disk+"/filler", make([]byte, 8<<20), 0o600)
+	if !errors.Is(err, syscall.ENOSPC) {
 		t.Fatalf("the disk is not full: %v", err)
 	}
 	for i := range 50 {

@@ -84,7 +84,7 @@ type stack struct {
 const operatorARN = "arn:aws:sts::" + account + ":assumed-role/operator/test"
 
 // newStack starts a deployment. The functions also get the variables in env, which are written as
-// NAME=VALUE. In a value, $STACK stands for the stack's name.
+// NAME=VALUE.
 func newStack(t testing.TB, env ...string) *stack {
 	t.Helper()
 	s := &stack{t: t, storage: newStorage(t), aws: &recorder{}, functions: map[string]*emulatedLambda{}}
@@ -107,10 +107,7 @@ func newStack(t testing.TB, env ...string) *stack {
 			"KINDLING_KEY_RING=" + s.name,
 			"KINDLING_ENDPOINT=" + s.gateway.url,
 		}
-		for _, v := range env {
-			variables = append(variables, strings.ReplaceAll(v, "$STACK", s.name))
-		}
-		s.functions[function] = startLambda(t, function, variables)
+		s.functions[function] = startLambda(t, function, append(variables, env...))
 	}
 	t.Cleanup(s.gateway.close) // The gateway must close before the functions stop.
 

@@ -149,7 +149,8 @@ func TestTerraformModule(t *testing.T) {
 	check(t, os.RemoveAll(w.dir+"/.terraform"))
 	w.tofu(0, "init")
 	w.tofu(0, "plan", "-detailed-exitcode")
-	contains(t, "a second apply", w.tofu(0, "apply", "-auto-approve"), "0 added, 0 changed, 0 destroyed")
+	output := w.tofu(0, "apply", "-auto-approve")
+	contains(t, "a second apply", output, "0 added, 0 changed, 0 destroyed")
 	equal(t, "the outputs after it", w.outputs(), first)
 
 	config := "#cloud-config\nhostname: two # " + marker + "\n"
@@ -158,7 +159,8 @@ func TestTerraformModule(t *testing.T) {
 	equal(t, "the fleet after a plan", w.fleetOnServer("workers"), first)
 	w.tofu(0, "apply", "plan")
 	equal(t, "the outputs for a new config", w.outputs(), appliedFleet{first.Pointer, 2})
-	equal(t, "what a machine gets", w.stdoutOf("fetch", tempFile(t, w.outputs().Pointer)), config)
+	fetched := w.stdoutOf("fetch", tempFile(t, w.outputs().Pointer))
+	equal(t, "what a machine gets", fetched, config)
 
 	w.tofu(0, "apply", "-auto-approve", "-var=limit=7331")
 	contains(t, "the fleet", w.stdoutOf("fleet", "show", "workers", "--json"), "7331")
@@ -178,7 +180,8 @@ func TestTerraformModuleWithARefusedConfig(t *testing.T) {
 	w := newWorkspace(t)
 
 	w.setConfig(bad)
-	contains(t, "the failure", w.tofu(1, "apply", "-auto-approve"), "kindling: ")
+	output := w.tofu(1, "apply", "-auto-approve")
+	contains(t, "the failure", output, "kindling: ")
 	w.expectFleets("[]")
 	w.tofu(0, "destroy", "-auto-approve")
 
@@ -216,5 +219,6 @@ func TestTerraformModuleAfterChangesOutsideIt(t *testing.T) {
 
 	w.tofu(0, "apply", "-auto-approve")
 	w.kindling("fleet", "delete", "workers").exits(t, 0)
-	contains(t, "destroying a deleted fleet", w.tofu(0, "destroy", "-auto-approve"), "there is no fleet")
+	output := w.tofu(0, "destroy", "-auto-approve")
+	contains(t, "destroying a deleted fleet", output, "there is no fleet")
 }

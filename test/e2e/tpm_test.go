@@ -94,7 +94,8 @@ func TestAMachineWithNoTPMChecksIn(t *testing.T) {
 	s := newStack(t)
 	h := s.createAndIgnite("node", "--tpm")
 	h.installTPMTools()
-	contains(t, "the output", h.startUnit(checkinUnit).exits(t, 0).output(), "without an attestation key")
+	output := h.startUnit(checkinUnit).exits(t, 0).output()
+	contains(t, "the output", output, "without an attestation key")
 	equal(t, "there is a key", s.expectPurged("node", api.StateRegistered).AttestationKey != nil, false)
 }
 
@@ -122,11 +123,13 @@ func TestATPMKeyCanComeBeforeTheCheckin(t *testing.T) {
 	config := strings.Replace(ignitionConfig("3.3.0"), marker, "@@kindling.endpoint@@,@@checkin.secret@@", 1)
 	pointer := s.applyFleet(config, "--template")
 	h.ignite(pointer).exits(t, 0)
-	equal(t, "the answer", h.sh(sendKey).exits(t, 0).stdout, "200")
+	status := h.sh(sendKey).exits(t, 0).stdout
+	equal(t, "the answer", status, "200")
 	first := h.read("/ak.pem")
 	equal(t, "the key before the check-in", s.onlyMachine("--state", "booting").AttestationKey.PEM, first)
 
 	h.startUnit(checkinUnit).exits(t, 0)
-	equal(t, "the answer to another key", h.sh(sendKey).exits(t, 0).stdout, "409")
+	status = h.sh(sendKey).exits(t, 0).stdout
+	equal(t, "the answer to another key", status, "409")
 	equal(t, "the key at the end", s.onlyMachine("--state", "registered").AttestationKey.PEM, first)
 }

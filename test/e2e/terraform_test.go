@@ -61,7 +61,7 @@ func newWorkspace(t *testing.T) *workspace {
 	w := &workspace{dir: t.TempDir() + "/root", secrets: []string{marker, token}}
 	w.operator = server.operator
 	writeFile(t, w.dir+"/main.tf", rootModule, 0o600)
-	check(t, os.CopyFS(w.dir+"/fleet", os.DirFS("../../infra/terraform")))
+	check(t, os.CopyFS(w.dir+"/fleet", os.DirFS(repoPath("infra/terraform"))))
 	w.tofu(0, "init")
 	return w
 }
@@ -72,8 +72,13 @@ func (w *workspace) setConfig(config string) {
 }
 
 func (w *workspace) run(args ...string) result {
-	env := append([]string{"HOME=" + w.t.TempDir(), "CHECKPOINT_DISABLE=1", "TF_INPUT=0", "TF_VAR_kindling=" + binDir + "/kindling"}, w.env...)
-	cmd := program(env, peer("bin/tofu"), args...)
+	env := []string{
+		"HOME=" + w.t.TempDir(),
+		"CHECKPOINT_DISABLE=1",
+		"TF_INPUT=0",
+		"TF_VAR_kindling=" + binDir + "/kindling",
+	}
+	cmd := program(append(env, w.env...), peer("bin/tofu"), args...)
 	cmd.Dir = w.dir
 	return run(w.t, cmd)
 }
@@ -114,7 +119,7 @@ func (w *workspace) outputs() appliedFleet {
 	return appliedFleet{outputs.Pointer.Value, outputs.Revision.Value}
 }
 
-func (w *workspace) served(name string) (fleet appliedFleet) {
+func (w *workspace) fleetOnServer(name string) (fleet appliedFleet) {
 	w.t.Helper()
 	w.json(&fleet, "fleet", "pointer", name)
 	return fleet
@@ -129,7 +134,7 @@ func (w *workspace) expectFleets(want string) {
 
 func TestTerraformModule(t *testing.T) {
 	t.Parallel()
-	const changes = 2 // plan's exit code, with -detailed-exitcode
+	const changes = 2 // With -detailed-exitcode, a plan that has changes exits with this.
 	w := newWorkspace(t)
 	w.setConfig("#cloud-config\nhostname: one # " + marker + "\n")
 
@@ -137,30 +142,32 @@ func TestTerraformModule(t *testing.T) {
 	w.expectFleets("[]")
 	w.tofu(0, "apply", "plan")
 	first := w.outputs()
-	equal(t, "the outputs", first, w.served("workers"))
+	equal(t, "the outputs", first, w.fleetOnServer("workers"))
 	equal(t, "the first revision", first.Revision, 1)
 
-	// As on another computer, which has only the state.
+	// Start again as another computer would, with only the state.
 	check(t, os.RemoveAll(w.dir+"/.terraform"))
 	w.tofu(0, "init")
 	w.tofu(0, "plan", "-detailed-exitcode")
-	contains(t, "a second apply", w.tofu(0, "apply", "-auto-approve"), "0 added, 0 changed, 0 destroyed")
+	output := w.tofu(0, "apply", "-auto-approve")
+	contains(t, "a second apply", output, "0 added, 0 changed, 0 destroyed")
 	equal(t, "the outputs after it", w.outputs(), first)
 
 	config := "#cloud-config\nhostname: two # " + marker + "\n"
 	w.setConfig(config)
 	w.tofu(changes, "plan", "-detailed-exitcode", "-out=plan")
-	equal(t, "the fleet after a plan", w.served("workers"), first)
+	equal(t, "the fleet after a plan", w.fleetOnServer("workers"), first)
 	w.tofu(0, "apply", "plan")
 	equal(t, "the outputs for a new config", w.outputs(), appliedFleet{first.Pointer, 2})
-	equal(t, "what a machine gets", w.kindling("fetch", tempFile(t, w.outputs().Pointer)).exits(t, 0).stdout, config)
+	fetched := w.stdoutOf("fetch", tempFile(t, w.outputs().Pointer))
+	equal(t, "what a machine gets", fetched, config)
 
 	w.tofu(0, "apply", "-auto-approve", "-var=limit=7331")
-	contains(t, "the fleet", w.kindling("fleet", "show", "workers", "--json").exits(t, 0).stdout, "7331")
+	contains(t, "the fleet", w.stdoutOf("fleet", "show", "workers", "--json"), "7331")
 
 	w.tofu(0, "apply", "-auto-approve", "-var=name=others")
 	w.expectFleets("[{others}]")
-	equal(t, "the outputs for a new name", w.outputs(), w.served("others"))
+	equal(t, "the outputs for a new name", w.outputs(), w.fleetOnServer("others"))
 
 	w.tofu(0, "destroy", "-auto-approve", "-var=name=others")
 	w.expectFleets("[]")
@@ -168,11 +175,13 @@ func TestTerraformModule(t *testing.T) {
 
 func TestTerraformModuleWithARefusedConfig(t *testing.T) {
 	t.Parallel()
-	const good, bad = "#cloud-config\nhostname: one # " + marker + "\n", "#cloud-config\nhostname: [ # " + marker + "\n"
+	const good = "#cloud-config\nhostname: one # " + marker + "\n"
+	const bad = "#cloud-config\nhostname: [ # " + marker + "\n"
 	w := newWorkspace(t)
 
 	w.setConfig(bad)
-	contains(t, "the failure", w.tofu(1, "apply", "-auto-approve"), "kindling: ")
+	output := w.tofu(1, "apply", "-auto-approve")
+	contains(t, "the failure", output, "kindling: ")
 	w.expectFleets("[]")
 	w.tofu(0, "destroy", "-auto-approve")
 
@@ -181,7 +190,7 @@ func TestTerraformModuleWithARefusedConfig(t *testing.T) {
 	first := w.outputs()
 	w.setConfig(bad)
 	w.tofu(1, "apply", "-auto-approve")
-	equal(t, "the fleet after a failed update", w.served("workers"), first)
+	equal(t, "the fleet after a failed update", w.fleetOnServer("workers"), first)
 
 	w.setConfig(good)
 	w.tofu(0, "apply", "-auto-approve")
@@ -210,5 +219,6 @@ func TestTerraformModuleAfterChangesOutsideIt(t *testing.T) {
 
 	w.tofu(0, "apply", "-auto-approve")
 	w.kindling("fleet", "delete", "workers").exits(t, 0)
-	contains(t, "destroying a deleted fleet", w.tofu(0, "destroy", "-auto-approve"), "there is no fleet")
+	output := w.tofu(0, "destroy", "-auto-approve")
+	contains(t, "destroying a deleted fleet", output, "there is no fleet")
 }

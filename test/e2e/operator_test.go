@@ -81,7 +81,7 @@ func passTheDoctor(s *stack) {
 
 func rotateAndRetire(s *stack) {
 	pointer := tempFile(s.t, s.create("signed-before", ignitionConfig("3.3.0")))
-	var keys []api.Key
+	var keys []api.SigningKey
 	s.json(&keys, "key", "rotate")
 	equal(s.t, "keys after a rotation", len(keys), 2)
 	old := keys[0].ID

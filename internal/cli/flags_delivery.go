@@ -46,7 +46,7 @@ func (d *deliveryFlags) addTo(cmd *cobra.Command) {
 		"make an attestation key in the machine's TPM, if it has one, and bind it")
 	flags.StringSliceVar(&d.options.Scrub, "scrub", nil,
 		"after check-in, clear the config's copies in these `PLACES`: filesystem, guestinfo")
-	setCompletions(cmd, "scrub", machine.ScrubPlaces...)
+	setCompletions(cmd, "scrub", machine.ScrubTargets...)
 }
 
 func addFormatFlag(cmd *cobra.Command, format *string) {

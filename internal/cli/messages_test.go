@@ -104,7 +104,8 @@ func TestWhatAMachineReportedIsNotRewritten(t *testing.T) {
 	w := New(t)
 	m := w.Create("a", api.CreateMachineRequest{})
 	w.Boot(m)
-	Must(w.Admin.ReportStatus(t.Context(), m.Credential("a"), api.StatusRequest{Status: api.Status{Failed: failure}}))(t)
+	report := api.StatusRequest{Status: api.Status{Failed: failure}}
+	Must(w.Admin.ReportStatus(t.Context(), m.Credential("a"), report))(t)
 	for _, line := range []string{"machine show a", "machine show a --json", "machine list", "machine list --json"} {
 		Contains(t, shellFor(w).run(0, line).stdout, failure)
 	}

@@ -70,7 +70,12 @@ type Doctor struct {
 // are files, which have no settings to check.
 func New(svc *service.Service, c service.Config, bucket store.BucketSettings) *Doctor {
 	return &Doctor{
-		service: svc, objects: c.Objects, bucket: bucket, checkRoles: c.Region != "", now: c.Now, random: c.Random,
+		service:    svc,
+		objects:    c.Objects,
+		bucket:     bucket,
+		checkRoles: c.VerifiesAWSSignatures(),
+		now:        c.Now,
+		random:     c.Random,
 	}
 }
 

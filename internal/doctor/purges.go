@@ -42,7 +42,7 @@ func (e *examination) checkSweep(ctx context.Context) (Finding, error) {
 }
 
 func (e *examination) checkOverdue(ctx context.Context) (Finding, error) {
-	overdue, err := e.service.Purger.DueAt(ctx, e.now().Add(-overdueAfter))
+	overdue, err := e.service.Purger.NamesDueBy(ctx, e.now().Add(-overdueAfter))
 	if err != nil {
 		return Finding{}, err
 	}

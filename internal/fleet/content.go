@@ -11,10 +11,10 @@ import (
 // Content is what a revision's object holds: a line of JSON, and then the config. The options are
 // stored with the config, so that a machine gets both from one read and never a mix of two revisions.
 type Content struct {
-	Format  int64              `json:"format"` // the version of the stored format
-	Kind    machine.ConfigKind `json:"kind"`
-	Options Options            `json:"options"`
-	Config  []byte             `json:"-"`
+	FormatVersion int64              `json:"format"`
+	Kind          machine.ConfigKind `json:"kind"`
+	Options       Options            `json:"options"`
+	Config        []byte             `json:"-"`
 }
 
 // Encode returns the object.

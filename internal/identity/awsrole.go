@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"context"
 	"strings"
 
 	"kindling/internal/charset"
@@ -17,11 +18,16 @@ const (
 // awsRole is the proof by an AWS signature. EC2 names each session of an instance's role after the
 // instance, so the signer's ARN says which instance signed.
 type awsRole struct {
-	key string // the RoleKey of the required role
+	required string // as CanonicalRole gives it
 }
 
-func (r awsRole) Instance(evidence Evidence) string {
-	signer, ok := parseARN(evidence.SignedBy)
+// Verify never fails, because API Gateway has checked the signature already.
+func (r awsRole) Verify(_ context.Context, evidence Evidence) (string, error) {
+	return r.instanceOf(evidence.SignedBy), nil
+}
+
+func (r awsRole) instanceOf(signerARN string) string {
+	signer, ok := parseARN(signerARN)
 	if !ok || signer.service != "sts" {
 		return ""
 	}
@@ -30,15 +36,15 @@ func (r awsRole) Instance(evidence Evidence) string {
 		return ""
 	}
 	role, sessionName := session[1], session[2]
-	if signer.roleKey(role) != r.key || !IsInstanceID(sessionName) {
+	if signer.canonicalRole(role) != r.required || !IsInstanceID(sessionName) {
 		return ""
 	}
 	return sessionName
 }
 
-// RoleKey reduces a role's ARN to the parts that its sessions' ARNs repeat: the partition, the account
+// CanonicalRole reduces a role's ARN to the parts that its sessions' ARNs repeat: the partition, the account
 // and the name, without the path. It returns "" for anything but a role's ARN.
-func RoleKey(roleARN string) string {
+func CanonicalRole(roleARN string) string {
 	if len(roleARN) > maxRoleARN || !charset.Only(roleARN, charset.Alphanumeric+":/+=,.@_-") {
 		return ""
 	}
@@ -51,13 +57,13 @@ func RoleKey(roleARN string) string {
 	if !isAccount || name == "" || len(name) > maxRoleName || len(role.partition) > maxPartition {
 		return ""
 	}
-	return role.roleKey(name)
+	return role.canonicalRole(name)
 }
 
 // CheckRole accepts the ARN of a role in the operator's own account. An HTTP API has no resource
 // policy, so IAM would admit no other account's role to it.
 func CheckRole(roleARN, operatorARN string) error {
-	if RoleKey(roleARN) == "" {
+	if CanonicalRole(roleARN) == "" {
 		return refusal.New(refusal.InvalidRequest, "`requireRole` takes a role's ARN, like "+
 			"arn:aws:iam::123456789012:role/node, and not an instance profile's or a session's")
 	}
@@ -90,7 +96,7 @@ func parseARN(text string) (arn, bool) {
 	return arn{partition: parts[1], service: parts[2], region: parts[3], account: parts[4], resource: parts[5]}, true
 }
 
-// roleKey is in lower case, because IAM does not tell names apart by case.
-func (a arn) roleKey(roleName string) string {
+// canonicalRole is in lower case, because IAM does not tell names apart by case.
+func (a arn) canonicalRole(roleName string) string {
 	return strings.ToLower(a.partition + ":" + a.account + ":" + roleName)
 }

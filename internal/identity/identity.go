@@ -5,10 +5,14 @@
 // latches that instance, so that it can check in as one machine only.
 //
 // Each kind of proof is a file of this package, with a type that implements Proof and a case in
-// Required. There is one kind today, in awsrole.go.
+// Required. There is one kind today, in awsrole.go. docs/contributing.md has the other steps.
 package identity
 
-import "kindling/internal/token"
+import (
+	"context"
+
+	"kindling/internal/token"
+)
 
 // Evidence is what a check-in brings to prove its instance.
 type Evidence struct {
@@ -18,8 +22,12 @@ type Evidence struct {
 
 // Proof is a way in which an instance can show who it is.
 type Proof interface {
-	// Instance returns the ID of the instance that the evidence proves, or "" if it proves none.
-	Instance(Evidence) string
+	// Verify returns the ID of the instance that the evidence proves. All kinds of proof share one set of
+	// latches, so an ID must not be one that another kind could give to another instance.
+	//
+	// If the evidence proves none, the ID is "" and the check-in is refused for good. An error means that
+	// the evidence could not be judged now, and the machine will try again.
+	Verify(context.Context, Evidence) (instance string, err error)
 }
 
 // Required returns the proof that a verified check-in secret asks for. The secret names it, and not
@@ -27,7 +35,7 @@ type Proof interface {
 func Required(secret token.Claims) Proof {
 	switch {
 	case secret.Role != "":
-		return awsRole{key: secret.Role}
+		return awsRole{required: secret.Role}
 	default:
 		return noProof{}
 	}
@@ -36,4 +44,4 @@ func Required(secret token.Claims) Proof {
 // noProof is for a machine that requires none. It names no instance, so nothing is latched.
 type noProof struct{}
 
-func (noProof) Instance(Evidence) string { return "" }
+func (noProof) Verify(context.Context, Evidence) (string, error) { return "", nil }

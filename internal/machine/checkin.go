@@ -31,7 +31,7 @@ func (m *Machine) CheckIn(c Checkin) error {
 	if err := m.checkSecretUsable(); err != nil {
 		return err
 	}
-	if m.RequiredRole != "" && c.Instance == "" {
+	if m.RequiresProof() && c.Instance == "" {
 		detail := "the check-in must be signed by an EC2 instance with the role " + m.RequiredRole +
 			", at /v1/checkin/aws"
 		m.addEvent(c.Trigger, EventCheckinRefused, detail)
@@ -41,7 +41,7 @@ func (m *Machine) CheckIn(c Checkin) error {
 		m.acceptFirstCheckin(c)
 		return nil
 	}
-	if m.KeyHash != hashKey(c.Key) || m.InstanceID != c.Instance {
+	if m.MachineKeyHash != hashKey(c.Key) || m.InstanceID != c.Instance {
 		return m.RecordConflict(c.Trigger,
 			"another machine key checked in first; a pointer boots one machine, so use a fleet for many")
 	}
@@ -72,7 +72,7 @@ func (m *Machine) acceptFirstCheckin(c Checkin) {
 		state = Unapproved
 	}
 	m.CheckedInAt = c.At
-	m.KeyHash = hashKey(c.Key)
+	m.MachineKeyHash = hashKey(c.Key)
 	m.InstanceID = c.Instance
 	m.moveTo(state, c.Trigger, EventCheckedIn, detail)
 
@@ -146,7 +146,7 @@ var ErrWrongKey = refusal.New(refusal.Unauthorized,
 
 // Authenticate accepts the machine key, unless the machine is revoked or terminated.
 func (m *Machine) Authenticate(key string) error {
-	if key == "" || subtle.ConstantTimeCompare([]byte(m.KeyHash), []byte(hashKey(key))) != 1 {
+	if key == "" || subtle.ConstantTimeCompare([]byte(m.MachineKeyHash), []byte(hashKey(key))) != 1 {
 		return ErrWrongKey
 	}
 	if m.isRevokedOrTerminated() {
@@ -156,7 +156,9 @@ func (m *Machine) Authenticate(key string) error {
 }
 
 // KeyFingerprint returns the start of the machine key's hash, or "" if no key is bound.
-func (m *Machine) KeyFingerprint() string { return m.KeyHash[:min(len(m.KeyHash), fingerprintLength)] }
+func (m *Machine) KeyFingerprint() string {
+	return m.MachineKeyHash[:min(len(m.MachineKeyHash), fingerprintLength)]
+}
 
 func hashKey(key string) string {
 	if key == "" {

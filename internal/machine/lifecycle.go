@@ -7,8 +7,8 @@ import (
 )
 
 // ApplyDeadlines makes the changes that are overdue at now: it ends the pointer, and the release of
-// the secret files. Every other transition begins with it, so that no answer depends on whether the
-// sweep has run.
+// the secret files. Every transition that decides by the state begins with it, so that no answer
+// depends on whether the sweep has run.
 func (m *Machine) ApplyDeadlines(now time.Time) {
 	m.withholdFilesIfUnconfirmed(now)
 	if !m.WantsBundle() || now.Before(m.Deadline) {

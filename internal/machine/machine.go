@@ -40,10 +40,10 @@ type Machine struct {
 	ID    string `json:"id"`
 	State State  `json:"state"`
 
-	Format   string `json:"format"`
-	Spec     string `json:"spec,omitempty"`
-	Endpoint string `json:"endpoint"` // the service's address, as the pointer and the bundle have it
-	KeyID    string `json:"keyId"`    // of the key that signs this machine's tokens
+	Format       string `json:"format"`
+	Spec         string `json:"spec,omitempty"`
+	Endpoint     string `json:"endpoint"` // the service's address, as the pointer and the bundle have it
+	SigningKeyID string `json:"keyId"`    // of the key that signs this machine's tokens
 	// InputDigest tells whether a repeated create has the same config and options.
 	InputDigest string `json:"input,omitempty"`
 	BundleHash  string `json:"bundleHash"`
@@ -65,13 +65,13 @@ type Machine struct {
 	UnwantedAt  time.Time `json:"spentAt,omitzero"` // when the record stopped wanting its bundle
 	PurgedAt    time.Time `json:"purgedAt,omitzero"`
 
-	KeyHash        string          `json:"keyHash,omitempty"` // of the machine key
+	MachineKeyHash string          `json:"keyHash,omitempty"`
 	InstanceID     string          `json:"instanceId,omitempty"`
 	AttestationKey *AttestationKey `json:"attestationKey,omitempty"`
 
 	Reported      *ReportedStatus   `json:"reported,omitempty"`
 	StatusChanges int               `json:"changes,omitempty"` // in the minute of the last report
-	Scrub         map[string]string `json:"scrub,omitempty"`   // the outcome for each place to clear
+	Scrub         map[string]string `json:"scrub,omitempty"`   // the outcome for each target
 
 	Timeline []Event `json:"timeline"`
 }
@@ -110,8 +110,8 @@ func New(name, id string, kind ConfigKind, options Options, ttl time.Duration, t
 	if len(options.SecretFiles) > 0 {
 		m.Files = SecretFiles{List: options.SecretFiles, State: FilesOwed}
 	}
-	for _, place := range options.Scrub {
-		m.Scrub[place] = ScrubPending
+	for _, target := range options.Scrub {
+		m.Scrub[target] = ScrubPending
 	}
 	m.addEvent(t, EventCreated, "")
 	return m
@@ -119,6 +119,9 @@ func New(name, id string, kind ConfigKind, options Options, ttl time.Duration, t
 
 // HasAgent reports whether the machine's bundle holds the agent and a check-in secret.
 func (m *Machine) HasAgent() bool { return HasAgent(m.Format) }
+
+// RequiresProof reports whether a check-in must prove its instance.
+func (m *Machine) RequiresProof() bool { return m.RequiredRole != "" }
 
 // WantsBundle reports whether the pointer still works, so that the bundle must stay stored. Once it
 // is false it stays false.

@@ -30,7 +30,7 @@ type ConfigKind struct {
 // Options says how a config is delivered. api.Options explains each field.
 //
 // Its JSON is hashed into the digest that recognizes a repeated create or apply. A new field must be
-// omitempty, or every old input would get a new digest.
+// omitempty and get no default in Normalize, or every old input would get a new digest.
 type Options struct {
 	Format string   `json:"format,omitempty"`
 	Window Duration `json:"window,omitempty"`
@@ -52,8 +52,8 @@ func (o Options) Normalize() (Options, error) {
 		return o, refusal.New(refusal.InvalidRequest, "`window` must be from 1s to %s", Duration(MaxWindow))
 	}
 	o.Scrub = slices.Compact(slices.Sorted(slices.Values(o.Scrub)))
-	for _, place := range o.Scrub {
-		if !slices.Contains(ScrubPlaces, place) {
+	for _, target := range o.Scrub {
+		if !slices.Contains(ScrubTargets, target) {
 			return o, refusal.New(refusal.InvalidRequest, "`scrub` takes filesystem, guestinfo, or both")
 		}
 	}
@@ -70,6 +70,9 @@ func (o Options) Normalize() (Options, error) {
 	o.SecretFiles, err = normalizeSecretFiles(o.SecretFiles)
 	return o, err
 }
+
+// RequiresProof reports whether a check-in must prove its instance. Machine.RequiresProof must agree.
+func (o Options) RequiresProof() bool { return o.RequireRole != "" }
 
 // NeedAgent reports whether normalized options ask for anything that a machine with no agent cannot do.
 func (o Options) NeedAgent() bool {

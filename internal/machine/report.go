@@ -11,20 +11,20 @@ import (
 // maxStatusChanges is how often in a minute a machine may change its status.
 const maxStatusChanges = 20
 
-// The places in which the agent can clear the config's copies.
+// The scrub targets are where the agent can clear the config's copies.
 const (
 	ScrubFilesystem = "filesystem"
 	ScrubGuestinfo  = "guestinfo"
 )
 
-// ScrubPlaces lists them all.
-var ScrubPlaces = []string{ScrubFilesystem, ScrubGuestinfo}
+// ScrubTargets lists them all.
+var ScrubTargets = []string{ScrubFilesystem, ScrubGuestinfo}
 
 // The outcomes of a scrub.
 const (
 	ScrubPending = "pending" // the agent has not reported yet
 	ScrubDone    = "done"
-	ScrubAbsent  = "absent" // the machine has no such place
+	ScrubAbsent  = "absent" // the machine has no such target
 	ScrubFailed  = "failed"
 )
 
@@ -40,7 +40,7 @@ type ReportedStatus struct {
 type Report struct {
 	Status       Status
 	FilesWritten bool
-	Scrubbed     map[string]string // the outcome for each place
+	Scrubbed     map[string]string // the outcome for each target
 }
 
 // AcceptReport stores a report from a machine whose key has been authenticated.
@@ -50,8 +50,8 @@ func (m *Machine) AcceptReport(t Trigger, r Report) error {
 	if err != nil {
 		return err
 	}
-	for place, outcome := range r.Scrubbed {
-		if m.Scrub[place] == "" || !slices.Contains(reportableScrubOutcomes, outcome) {
+	for target, outcome := range r.Scrubbed {
+		if m.Scrub[target] == "" || !slices.Contains(reportableScrubOutcomes, outcome) {
 			return refusal.New(refusal.InvalidRequest,
 				"scrubbed maps a place that `scrub` named to one of %v", reportableScrubOutcomes)
 		}
@@ -59,20 +59,20 @@ func (m *Machine) AcceptReport(t Trigger, r Report) error {
 	if r.FilesWritten {
 		m.confirmFiles(t)
 	}
-	for _, place := range ScrubPlaces {
-		m.recordScrub(t, place, r.Scrubbed[place])
+	for _, target := range ScrubTargets {
+		m.recordScrub(t, target, r.Scrubbed[target])
 	}
 	return m.recordStatus(t.At, status)
 }
 
 // recordScrub takes the first outcome, and after that only a success that follows a failure. So a
 // machine cannot cause writes without end.
-func (m *Machine) recordScrub(t Trigger, place, outcome string) {
-	isFirst := m.Scrub[place] == ScrubPending && outcome != ""
-	isRepair := m.Scrub[place] == ScrubFailed && outcome == ScrubDone
+func (m *Machine) recordScrub(t Trigger, target, outcome string) {
+	isFirst := m.Scrub[target] == ScrubPending && outcome != ""
+	isRepair := m.Scrub[target] == ScrubFailed && outcome == ScrubDone
 	if isFirst || isRepair {
-		m.Scrub[place] = outcome
-		m.addEvent(t, EventScrubbed, place+": "+outcome)
+		m.Scrub[target] = outcome
+		m.addEvent(t, EventScrubbed, target+": "+outcome)
 	}
 }
 

@@ -12,8 +12,8 @@ import (
 const (
 	maxSecretFiles = 16
 	maxPath        = 255
-	// ReleaseTime is how long a machine may go on asking for files that it has not confirmed.
-	ReleaseTime = time.Hour
+	// ReleaseLifetime is how long a machine may go on asking for files that it has not confirmed.
+	ReleaseLifetime = time.Hour
 )
 
 // SecretFile names a secret and its path on the machine. The value is read at the check-in, and is
@@ -47,7 +47,7 @@ func (m *Machine) releaseFiles(now time.Time) {
 		return
 	}
 	m.Files.State = FilesReleased
-	m.Files.Until = now.Add(ReleaseTime)
+	m.Files.Until = now.Add(ReleaseLifetime)
 	m.addEvent(Trigger{At: now}, EventFilesReleased, "")
 }
 

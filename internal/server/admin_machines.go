@@ -81,7 +81,7 @@ func (h adminHandlers) deleteMachine(r *request) error {
 }
 
 func (h adminHandlers) releaseInstances(r *request) error {
-	instances, err := h.service.Latches.Release(r.Context(), r.name())
+	instances, err := h.service.Latches.Open(r.Context(), r.name())
 	if err != nil {
 		return err
 	}

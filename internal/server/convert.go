@@ -64,7 +64,7 @@ func machineToAPI(m *machine.Machine) api.Machine {
 		Revision:       m.Origin.Revision,
 		Generation:     m.Origin.Generation,
 		BundleHash:     m.BundleHash,
-		KeyID:          m.KeyID,
+		KeyID:          m.SigningKeyID,
 		KeyFingerprint: m.KeyFingerprint(),
 		CreatedBy:      m.CreatedBy,
 		CreatedAt:      m.CreatedAt,

@@ -31,7 +31,7 @@ func TestOpenAPIHasExactlyTheRoutes(t *testing.T) {
 			documented = append(documented, fmt.Sprint(method+" "+path, query))
 		}
 	}
-	for _, route := range slices.Concat(server.RegisterRoutes(nil), server.AdminRoutes(nil, nil)) {
+	for _, route := range slices.Concat(server.MachineRoutes(nil), server.AdminRoutes(nil, nil)) {
 		served = append(served, fmt.Sprint(route.Pattern, route.Query))
 	}
 	slices.Sort(documented)

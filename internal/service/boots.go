@@ -11,11 +11,11 @@ import (
 
 // Boots answers the machines that follow a pointer.
 type Boots struct {
-	ring     *keyRing
-	machines *machineRecords
-	bundles  *bundles
-	enroller *enroller
-	clock    clock
+	ring       *keyRing
+	machines   *machineRecords
+	bundles    *bundles
+	fleetBoots *fleetBoots
+	clock      clock
 }
 
 // BootRequest is a machine's GET of the URL in its pointer.
@@ -39,7 +39,7 @@ func (s *Boots) Boot(ctx context.Context, req BootRequest) (BootAnswer, error) {
 		return BootAnswer{}, err
 	}
 	if claims.Kind == token.Fleet || claims.Kind == token.Ticket {
-		return s.enroller.boot(ctx, req, claims, key)
+		return s.fleetBoots.boot(ctx, req, claims, key)
 	}
 	if claims.Kind != token.Boot {
 		return BootAnswer{}, token.ErrInvalid

@@ -15,9 +15,9 @@ import (
 	"kindling/internal/token"
 )
 
-// enroller takes a machine of a fleet through its two hops. The first trades the fleet's token for a
+// fleetBoots takes a machine of a fleet through its two hops. The first trades the fleet's token for a
 // ticket, and the second trades the ticket for a record and a bundle of the machine's own.
-type enroller struct {
+type fleetBoots struct {
 	ring     *keyRing
 	fleets   *fleetRecords
 	machines *machineRecords
@@ -50,20 +50,22 @@ func (h *hop) acceptedBy(f *fleet.Fleet) (fleet.Generation, error) {
 }
 
 // boot answers either hop, and counts a refusal so that operators can see why machines do not join.
-func (e *enroller) boot(ctx context.Context, req BootRequest, claims token.Claims, key token.Key) (BootAnswer, error) {
-	trigger := e.clock.trigger(req.Caller)
-	f, err := e.fleets.findByToken(ctx, claims)
+func (s *fleetBoots) boot(
+	ctx context.Context, req BootRequest, claims token.Claims, key token.Key,
+) (BootAnswer, error) {
+	trigger := s.clock.trigger(req.Caller)
+	f, err := s.fleets.findByToken(ctx, claims)
 	if err != nil {
 		return BootAnswer{}, err
 	}
-	answer, err := e.answer(ctx, &hop{BootRequest: req, claims: claims, key: key, trigger: trigger, fleet: f})
+	answer, err := s.answer(ctx, &hop{BootRequest: req, claims: claims, key: key, trigger: trigger, fleet: f})
 	if refusal.Is(err) {
-		e.counters.countRefusal(ctx, f, refusal.ReasonOf(err))
+		s.counters.countRefusal(ctx, f, refusal.ReasonOf(err))
 	}
 	return answer, err
 }
 
-func (e *enroller) answer(ctx context.Context, h *hop) (answer BootAnswer, err error) {
+func (s *fleetBoots) answer(ctx context.Context, h *hop) (answer BootAnswer, err error) {
 	h.generation, err = h.acceptedBy(h.fleet)
 	if err != nil {
 		return answer, err
@@ -72,23 +74,23 @@ func (e *enroller) answer(ctx context.Context, h *hop) (answer BootAnswer, err e
 		return answer, token.ErrInvalid
 	}
 	if h.claims.Kind == token.Fleet {
-		answer.Pointer, err = e.issueTicket(h)
+		answer.Pointer, err = s.issueTicket(h)
 	} else {
-		answer.Location, err = e.redeemTicket(ctx, h)
+		answer.Location, err = s.redeemTicket(ctx, h)
 	}
 	return answer, err
 }
 
 // issueTicket is the first hop. It writes nothing, so a retry costs nothing: the machine uses only
 // the ticket that reaches it.
-func (e *enroller) issueTicket(h *hop) (pointer string, err error) {
+func (s *fleetBoots) issueTicket(h *hop) (pointer string, err error) {
 	hwid, err := fleet.NormalizeHWID(h.HWID)
 	if err != nil {
 		return "", err
 	}
 	seed := hwid
 	if hwid == "" {
-		seed, err = machine.NewID(e.random)
+		seed, err = machine.NewID(s.random)
 		if err != nil {
 			return "", err
 		}
@@ -105,30 +107,30 @@ func (e *enroller) issueTicket(h *hop) (pointer string, err error) {
 }
 
 // redeemTicket is the second hop. It creates the ticket's one record, or finds it.
-func (e *enroller) redeemTicket(ctx context.Context, h *hop) (location string, err error) {
+func (s *fleetBoots) redeemTicket(ctx context.Context, h *hop) (location string, err error) {
 	var m *machine.Machine
 	err = store.RetryOnConflict(func() error {
-		slot, err := e.machines.Get(ctx, h.claims.Machine)
+		slot, err := s.machines.Get(ctx, h.claims.Machine)
 		if err != nil {
 			return err
 		}
-		if err := e.checkTicket(ctx, h, slot); err != nil {
+		if err := s.checkTicket(ctx, h, slot); err != nil {
 			return err
 		}
 		if slot.Record == nil {
-			m, err = e.createMachine(ctx, h, slot)
+			m, err = s.createMachine(ctx, h, slot)
 		} else {
-			m, err = e.fetchAgain(ctx, h, slot)
+			m, err = s.fetchAgain(ctx, h, slot)
 		}
 		return err
 	})
 	if err != nil {
 		return "", err
 	}
-	return e.bundles.signedURL(ctx, m)
+	return s.bundles.signedURL(ctx, m)
 }
 
-func (e *enroller) checkTicket(ctx context.Context, h *hop, slot *machineSlot) error {
+func (s *fleetBoots) checkTicket(ctx context.Context, h *hop, slot *machineSlot) error {
 	issuedAt := h.ticketIssuedAt()
 	// Rule 3: a deleted machine's name is used again only by a newer ticket, and only a hardware ID
 	// can give a newer ticket the same name.
@@ -144,7 +146,7 @@ func (e *enroller) checkTicket(ctx context.Context, h *hop, slot *machineSlot) e
 	if m != nil && m.Origin.TicketAt.Equal(issuedAt) {
 		return nil // once a ticket has made its record, the record's window decides
 	}
-	expiry, err := e.counters.ticketExpiry(ctx, h.fleet, issuedAt, h.trigger.At)
+	expiry, err := s.counters.ticketExpiry(ctx, h.fleet, issuedAt, h.trigger.At)
 	if err != nil {
 		return err
 	}
@@ -156,20 +158,20 @@ func (e *enroller) checkTicket(ctx context.Context, h *hop, slot *machineSlot) e
 }
 
 // createMachine fills an empty slot, and stores the bundle.
-func (e *enroller) createMachine(ctx context.Context, h *hop, slot *machineSlot) (*machine.Machine, error) {
+func (s *fleetBoots) createMachine(ctx context.Context, h *hop, slot *machineSlot) (*machine.Machine, error) {
 	revision := h.fleet.CurrentRevision()
-	config, options, err := e.loadRevisionAndTakePlace(ctx, h, revision)
+	config, options, err := s.loadRevisionAndTakePlace(ctx, h, revision)
 	if err != nil {
 		return nil, err
 	}
-	id, err := machine.NewID(e.random) // rule 2: new on every attempt
+	id, err := machine.NewID(s.random) // rule 2: new on every attempt
 	if err != nil {
 		return nil, err
 	}
 	createdBy := machine.Trigger{At: h.trigger.At, By: "fleet " + h.fleet.Name}
 	m := machine.New(h.claims.Machine, id, config.Kind, options.Options, time.Duration(options.Window), createdBy)
 	m.Endpoint = h.generation.Endpoint
-	m.KeyID = h.key.ID
+	m.SigningKeyID = h.key.ID
 	m.Origin = machine.FleetOrigin{
 		Fleet:      h.fleet.Name,
 		FleetID:    h.fleet.ID,
@@ -177,37 +179,37 @@ func (e *enroller) createMachine(ctx context.Context, h *hop, slot *machineSlot)
 		Generation: h.generation.Number,
 		TicketAt:   h.ticketIssuedAt(),
 	}
-	fetch := e.machines.fetchTransition(ctx, h.trigger, h.ClientSpec)
+	fetch := s.machines.fetchTransition(ctx, h.trigger, h.ClientSpec)
 	if err := fetch(m); err != nil {
 		return nil, err
 	}
-	bundle := e.bundles.render(m, h.key, config, options)
+	bundle := s.bundles.render(m, h.key, config, options)
 	m.BundleHash = provisioner.Hash(bundle)
-	if err := e.machines.saveNew(ctx, slot, m); err != nil {
+	if err := s.machines.saveNew(ctx, slot, m); err != nil {
 		return nil, err
 	}
-	if err := e.revokeIfFleetClosed(ctx, h, m); err != nil {
+	if err := s.revokeIfFleetClosed(ctx, h, m); err != nil {
 		return nil, err
 	}
-	return m, e.bundles.put(ctx, m, bundle)
+	return m, s.bundles.put(ctx, m, bundle)
 }
 
 // loadRevisionAndTakePlace looks at the limit first, so that a full fleet reads no config. It takes the
 // place last, so that a failed read wastes none. A request that tries again keeps the place that it has.
-func (e *enroller) loadRevisionAndTakePlace(
+func (s *fleetBoots) loadRevisionAndTakePlace(
 	ctx context.Context, h *hop, revision *fleet.Revision,
 ) (config provisioner.Config, options fleet.Options, err error) {
 	if h.hasPlace {
-		return e.fleets.loadRevision(ctx, h.fleet, revision)
+		return s.fleets.loadRevision(ctx, h.fleet, revision)
 	}
-	if err := e.counters.checkPlaceFree(ctx, h.fleet, h.trigger.At); err != nil {
+	if err := s.counters.checkPlaceFree(ctx, h.fleet, h.trigger.At); err != nil {
 		return config, options, err
 	}
-	config, options, err = e.fleets.loadRevision(ctx, h.fleet, revision)
+	config, options, err = s.fleets.loadRevision(ctx, h.fleet, revision)
 	if err != nil {
 		return config, options, err
 	}
-	err = e.counters.takePlace(ctx, h.fleet, h.trigger.At)
+	err = s.counters.takePlace(ctx, h.fleet, h.trigger.At)
 	h.hasPlace = err == nil
 	return config, options, err
 }
@@ -215,37 +217,37 @@ func (e *enroller) loadRevisionAndTakePlace(
 // revokeIfFleetClosed reads the fleet again, now that the machine's record is stored. If the fleet is
 // revoked, or rotated with no grace, then either that shows here or its search finds this record.
 // So neither leaves a boot under way.
-func (e *enroller) revokeIfFleetClosed(ctx context.Context, h *hop, m *machine.Machine) error {
-	f, err := e.fleets.findByToken(ctx, h.claims)
+func (s *fleetBoots) revokeIfFleetClosed(ctx context.Context, h *hop, m *machine.Machine) error {
+	f, err := s.fleets.findByToken(ctx, h.claims)
 	if err == nil {
 		_, err = h.acceptedBy(f)
 	}
 	if !refusal.Is(err) {
 		return err
 	}
-	revokeErr := e.machines.changeAndPurge(ctx, m.Name, m.ID, func(m *machine.Machine) {
-		m.Revoke(machine.Trigger{At: e.clock.now(), By: m.CreatedBy})
+	revokeErr := s.machines.changeAndPurge(ctx, m.Name, m.ID, func(m *machine.Machine) {
+		m.Revoke(machine.Trigger{At: s.clock.now(), By: m.CreatedBy})
 	})
 	return cmp.Or(revokeErr, err)
 }
 
 // fetchAgain answers a ticket whose record exists.
-func (e *enroller) fetchAgain(ctx context.Context, h *hop, slot *machineSlot) (*machine.Machine, error) {
-	fetch := e.machines.fetchTransition(ctx, h.trigger, h.ClientSpec)
-	slot, err := e.machines.changeSlot(ctx, slot, slot.Record.ID, fetch)
+func (s *fleetBoots) fetchAgain(ctx context.Context, h *hop, slot *machineSlot) (*machine.Machine, error) {
+	fetch := s.machines.fetchTransition(ctx, h.trigger, h.ClientSpec)
+	slot, err := s.machines.changeSlot(ctx, slot, slot.Record.ID, fetch)
 	if err != nil {
 		return nil, err
 	}
 	// Rule 1: the request that made the record may have got no further.
 	//mutant:repeated-hop-stores-bundle
-	err = e.ensureBundle(ctx, h.fleet, slot)
+	err = s.ensureBundle(ctx, h.fleet, slot)
 	return slot.Record, err
 }
 
 // ensureBundle stores a missing bundle, from the revision that the record names.
-func (e *enroller) ensureBundle(ctx context.Context, f *fleet.Fleet, slot *machineSlot) error {
+func (s *fleetBoots) ensureBundle(ctx context.Context, f *fleet.Fleet, slot *machineSlot) error {
 	m := slot.Record
-	stored, err := e.bundles.exists(ctx, m)
+	stored, err := s.bundles.exists(ctx, m)
 	if err != nil || stored {
 		return err
 	}
@@ -254,21 +256,21 @@ func (e *enroller) ensureBundle(ctx context.Context, f *fleet.Fleet, slot *machi
 	if revision == nil {
 		return fmt.Errorf("revision %d of fleet %s is not in the record as it was read", m.Origin.Revision, f.Name)
 	}
-	config, options, err := e.fleets.loadRevision(ctx, f, revision)
+	config, options, err := s.fleets.loadRevision(ctx, f, revision)
 	if err != nil {
 		return err
 	}
-	key, err := e.ring.key(ctx, m.KeyID)
+	key, err := s.ring.key(ctx, m.SigningKeyID)
 	if err != nil {
 		return err
 	}
-	bundle := e.bundles.render(m, key, config, options)
+	bundle := s.bundles.render(m, key, config, options)
 	if hash := provisioner.Hash(bundle); hash != m.BundleHash {
 		// Another release made the record. A fleet's pointer pins no hash, so the record can be corrected.
 		m.BundleHash = hash
-		if err := e.machines.Save(ctx, slot); err != nil {
+		if err := s.machines.Save(ctx, slot); err != nil {
 			return err
 		}
 	}
-	return e.bundles.put(ctx, m, bundle)
+	return s.bundles.put(ctx, m, bundle)
 }

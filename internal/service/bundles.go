@@ -21,7 +21,7 @@ type bundles struct {
 
 // render makes a record's bundle. Within one release, the same record and input give the same bytes.
 func (b *bundles) render(m *machine.Machine, key token.Key, config provisioner.Config, options fleet.Options) []byte {
-	secret := token.Claims{Kind: token.Checkin, Machine: m.Name, ID: m.ID, Role: identity.RoleKey(m.RequiredRole)}
+	secret := token.Claims{Kind: token.Checkin, Machine: m.Name, ID: m.ID, Role: identity.CanonicalRole(m.RequiredRole)}
 	settings := agent.Settings{
 		Name:        m.Name,
 		ID:          m.ID,

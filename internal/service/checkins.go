@@ -44,7 +44,7 @@ type File struct {
 // CheckIn spends a machine's token, binds its key, purges its bundle, and hands over the secret files
 // that the record has released.
 func (s *Checkins) CheckIn(ctx context.Context, caller Caller, req CheckinRequest) (CheckedIn, error) {
-	claims, key, err := s.ring.verify(ctx, req.Secret)
+	claims, signingKey, err := s.ring.verify(ctx, req.Secret)
 	if err != nil {
 		return CheckedIn{}, err
 	}
@@ -54,7 +54,10 @@ func (s *Checkins) CheckIn(ctx context.Context, caller Caller, req CheckinReques
 	if req.Key != "" && !machine.IsKey(req.Key) {
 		return CheckedIn{}, refusal.New(refusal.InvalidRequest, "key must be 32 random bytes in lower-case hex")
 	}
-	instance := identity.Required(claims).Instance(identity.Evidence{SignedBy: caller.Identity})
+	instance, err := identity.Required(claims).Verify(ctx, identity.Evidence{SignedBy: caller.Identity})
+	if err != nil {
+		return CheckedIn{}, err
+	}
 	checkin := machine.Checkin{Trigger: s.clock.trigger(caller), Key: req.Key, Instance: instance, Status: req.Status}
 
 	// Rule 8: the latch comes before the record, so that a check-in which is refused or cut short has
@@ -63,7 +66,7 @@ func (s *Checkins) CheckIn(ctx context.Context, caller Caller, req CheckinReques
 	if err := s.latches.take(ctx, checkin, claims); err != nil {
 		return CheckedIn{}, err
 	}
-	slot, err := s.machines.changeByToken(ctx, claims, key, func(m *machine.Machine) error {
+	slot, err := s.machines.changeByToken(ctx, claims, signingKey, func(m *machine.Machine) error {
 		// Only a bundle with no agent has no secret in it, so only there may the pointer's token stand in.
 		if claims.Kind == token.Boot && m.HasAgent() {
 			return refusal.New(refusal.Unauthorized,

@@ -70,7 +70,7 @@ func (r *fleetRecords) change(
 }
 
 func (r *fleetRecords) putRevision(ctx context.Context, key string, config provisioner.Config, o fleet.Options) error {
-	content := fleet.Content{Format: store.Format, Kind: config.Kind, Options: o, Config: config.Data}
+	content := fleet.Content{FormatVersion: store.FormatVersion, Kind: config.Kind, Options: o, Config: config.Data}
 	return putObject(ctx, r.objects, key, content.Encode())
 }
 
@@ -87,7 +87,7 @@ func (r *fleetRecords) loadRevision(
 		return config, options, fmt.Errorf("%s is damaged: delete it and apply the fleet again", key)
 	}
 	config = provisioner.Config{Kind: content.Kind, Data: content.Config}
-	return config, content.Options, store.CheckFormat(content.Format)
+	return config, content.Options, store.CheckFormat(content.FormatVersion)
 }
 
 // purgeRevisions deletes the objects of the revisions that a stored record has given up, and then

@@ -28,8 +28,8 @@ type Applied struct {
 	IsNew bool // whether this gave the fleet its first revision
 }
 
-// application is one ApplyRequest on its way, after validation.
-type application struct {
+// validApply is one ApplyRequest on its way, after validation.
+type validApply struct {
 	name    string
 	caller  Caller
 	config  provisioner.Config
@@ -70,7 +70,7 @@ func (s *Fleets) Apply(ctx context.Context, caller Caller, req ApplyRequest) (Ap
 	return Applied{FleetPointer: pointer, IsNew: staged.fleet.Revision == 0}, nil
 }
 
-func (s *Fleets) validate(caller Caller, req ApplyRequest) (*application, error) {
+func (s *Fleets) validate(caller Caller, req ApplyRequest) (*validApply, error) {
 	if err := fleet.CheckName(req.Name); err != nil {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ func (s *Fleets) validate(caller Caller, req ApplyRequest) (*application, error)
 	if err != nil {
 		return nil, err
 	}
-	if len(options.SecretFiles) > 0 && options.RequireRole == "" && !options.Approve {
+	if len(options.SecretFiles) > 0 && !options.RequiresProof() && !options.Approve {
 		return nil, refusal.New(refusal.InvalidRequest,
 			"whoever reads a fleet's user data can check in, so `secretFiles` needs `requireRole` or `approve`")
 	}
@@ -94,7 +94,7 @@ func (s *Fleets) validate(caller Caller, req ApplyRequest) (*application, error)
 		return nil, refusal.New(refusal.InvalidRequest, "a fleet's `proxy` cannot hold a password, "+
 			"which would stand in its record and its user data for good: let the proxy admit the machines by address")
 	}
-	return &application{name: req.Name, caller: caller, config: config, options: options, limit: limit}, nil
+	return &validApply{name: req.Name, caller: caller, config: config, options: options, limit: limit}, nil
 }
 
 // stagedRevision is a revision that its fleet's record names, and that is not current yet.
@@ -105,7 +105,7 @@ type stagedRevision struct {
 }
 
 // stageRevision names the revision in the fleet's record. It makes the record if there is none.
-func (s *Fleets) stageRevision(ctx context.Context, a *application) (stagedRevision, error) {
+func (s *Fleets) stageRevision(ctx context.Context, a *validApply) (stagedRevision, error) {
 	ctx, cancel := context.WithTimeout(ctx, signingTimeout)
 	defer cancel()
 	ring, err := s.ring.load(ctx)
@@ -147,13 +147,13 @@ func (s *Fleets) stageRevision(ctx context.Context, a *application) (stagedRevis
 
 // digest recognizes the same input again. What goes into it is frozen, and test/compat pins it. Its
 // key is the fleet's ID, because a fleet outlives signing keys.
-func (a *application) digest(f *fleet.Fleet) string {
+func (a *validApply) digest(f *fleet.Fleet) string {
 	options, _ := json.Marshal(a.options) // strings and numbers always encode
 	return token.Key{Secret: f.ID}.Digest(a.config.Data, options)
 }
 
-func (a *application) warnings(before, after *fleet.Fleet) (warnings []string) {
-	roleChanged := identity.RoleKey(a.options.RequireRole) != identity.RoleKey(before.Options.RequireRole)
+func (a *validApply) warnings(before, after *fleet.Fleet) (warnings []string) {
+	roleChanged := identity.CanonicalRole(a.options.RequireRole) != identity.CanonicalRole(before.Options.RequireRole)
 	if before.Revision != 0 && a.options.RequireRole != "" && roleChanged {
 		warnings = append(warnings, "instances that booted before this role was required are not latched, "+
 			"so a workload on one that has the role can still get the secret files: "+

@@ -86,8 +86,8 @@ func (s *Latches) recordConflict(ctx context.Context, t machine.Trigger, name, i
 	return err
 }
 
-// Release opens the latches of the deleted machines that had the name, and returns their instances.
-func (s *Latches) Release(ctx context.Context, machineName string) (instances []string, err error) {
+// Open opens the latches of the deleted machines that had the name, and returns their instances.
+func (s *Latches) Open(ctx context.Context, machineName string) (instances []string, err error) {
 	var held []*latch
 	err = s.table.Each(ctx, "", func(l *latch) {
 		if l.Machine == machineName {

@@ -76,7 +76,7 @@ func (r *machineRecords) changeByToken(
 	ctx context.Context, claims token.Claims, key token.Key, transition machineTransition,
 ) (*machineSlot, error) {
 	return r.change(ctx, claims.Machine, claims.ID, func(m *machine.Machine) error {
-		if m.KeyID != key.ID {
+		if m.SigningKeyID != key.ID {
 			return token.ErrInvalid
 		}
 		return transition(m)

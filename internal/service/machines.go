@@ -25,7 +25,7 @@ type Machines struct {
 	workers   workers
 }
 
-func (s *Machines) asOfNow(m *machine.Machine) *machine.Machine {
+func (s *Machines) applyDeadlines(m *machine.Machine) *machine.Machine {
 	m.ApplyDeadlines(s.clock.now())
 	return m
 }
@@ -39,7 +39,7 @@ func (s *Machines) Get(ctx context.Context, name string) (*machine.Machine, erro
 	if m == nil {
 		return nil, errNoMachine(name)
 	}
-	return s.asOfNow(m), nil
+	return s.applyDeadlines(m), nil
 }
 
 // MachineFilter narrows a listing. The zero value matches every machine.
@@ -70,7 +70,7 @@ func (s *Machines) List(ctx context.Context, filter MachineFilter, q store.Query
 	}
 	var matching []*machine.Machine
 	for _, stored := range page {
-		m := s.asOfNow(stored)
+		m := s.applyDeadlines(stored)
 		if filter.matches(m) {
 			matching = append(matching, m)
 		}
@@ -87,7 +87,7 @@ func (s *Machines) Approve(ctx context.Context, caller Caller, name, fingerprint
 	if err != nil {
 		return nil, err
 	}
-	return s.asOfNow(slot.Record), nil
+	return s.applyDeadlines(slot.Record), nil
 }
 
 // Revoke ends a machine's credentials and purges its bundle. If only the purge fails, the machine
@@ -98,7 +98,7 @@ func (s *Machines) Revoke(ctx context.Context, caller Caller, name string) (*mac
 		return nil, err
 	}
 	m := s.records.tryPurge(ctx, slot)
-	return s.asOfNow(m), nil
+	return s.applyDeadlines(m), nil
 }
 
 // Precondition protects a machine that has changed since the caller saw it. Each field is optional.
@@ -157,7 +157,7 @@ func (s *Machines) Delete(
 		}
 		return nil
 	})
-	return s.asOfNow(purged), err
+	return s.applyDeadlines(purged), err
 }
 
 // RolesOfWaiting returns the roles that machines which have not checked in yet require. It reads at

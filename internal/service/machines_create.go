@@ -67,8 +67,8 @@ func (s *Machines) Create(ctx context.Context, caller Caller, req CreateRequest)
 	if err != nil {
 		return Created{}, err
 	}
-	m = s.asOfNow(m)
-	key, _ := c.ring.Find(m.KeyID) // the record is new, or checkSameInput has found its key
+	m = s.applyDeadlines(m)
+	key, _ := c.ring.Find(m.SigningKeyID) // the record is new, or checkSameInput has found its key
 
 	// Rule 1: no pointer is handed out while its bundle may be missing.
 	if err := s.ensureBundle(ctx, c, m, key); err != nil {
@@ -138,7 +138,7 @@ func (s *Machines) prepareRecord(c *creation) (*machine.Machine, error) {
 	key := c.ring.Current()
 	m := machine.New(c.name, c.attemptID, c.config.Kind, c.options, c.ttl, s.clock.trigger(c.caller))
 	m.Endpoint = c.caller.Endpoint
-	m.KeyID = key.ID
+	m.SigningKeyID = key.ID
 	m.InputDigest = c.digest(key)
 	c.attemptBundle = s.bundles.render(m, key, c.config, fleet.Options{Options: c.options})
 	m.BundleHash = provisioner.Hash(c.attemptBundle)
@@ -181,7 +181,7 @@ func (c *creation) digest(key token.Key) string {
 }
 
 func (c *creation) checkSameInput(m *machine.Machine) error {
-	key, ok := c.ring.Find(m.KeyID)
+	key, ok := c.ring.Find(m.SigningKeyID)
 	if !ok {
 		return refusal.New(refusal.Exists,
 			"machine %s exists and the key of its pointer is retired: add `replace` for a new pointer", m.Name)
@@ -206,7 +206,7 @@ func (c *creation) renderPointer(m *machine.Machine, key token.Key) (string, err
 
 func (c *creation) warnings(m *machine.Machine) []string {
 	warnings := slices.Concat(c.config.Warnings, c.caller.warnIfMoved(m.Endpoint, "add `replace`"))
-	if c.replacedInstance != "" && m.RequiredRole != "" {
+	if c.replacedInstance != "" && m.RequiresProof() {
 		warnings = append(warnings, fmt.Sprintf(
 			"instance %s stays latched to the machine that this one replaces, and will be refused: "+
 				"to reinstall it, run `kindling machine delete %s --release-instance` and create the machine again",

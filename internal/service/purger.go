@@ -115,8 +115,8 @@ func (s *Purger) LastSweep(ctx context.Context) (time.Time, error) {
 	return last.At, nil
 }
 
-// DueAt names the machines and fleets that were due at the time, and still are.
-func (s *Purger) DueAt(ctx context.Context, at time.Time) ([]string, error) {
+// NamesDueBy names the machines and fleets that were due at the time, and still are.
+func (s *Purger) NamesDueBy(ctx context.Context, at time.Time) ([]string, error) {
 	var due []string
 	for _, kind := range s.sweptKinds() {
 		names, err := kind.due(ctx, at)

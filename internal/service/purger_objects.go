@@ -86,13 +86,13 @@ func (s *Purger) DeleteIfUnwanted(ctx context.Context, key string) (deleted bool
 
 // Reconcile calls DeleteIfUnwanted for every stored object, in case its event was lost.
 func (s *Purger) Reconcile(ctx context.Context) (deleted, kept int, err error) {
-	deletedKeys, total, err := s.selectObjects(ctx, s.DeleteIfUnwanted)
+	deletedKeys, total, err := s.visitObjects(ctx, s.DeleteIfUnwanted)
 	return len(deletedKeys), total - len(deletedKeys), err
 }
 
 // Orphans returns the keys of the objects that no record will ever delete.
 func (s *Purger) Orphans(ctx context.Context) ([]string, error) {
-	orphans, _, err := s.selectObjects(ctx, func(ctx context.Context, key string) (bool, error) {
+	orphans, _, err := s.visitObjects(ctx, func(ctx context.Context, key string) (bool, error) {
 		use, err := s.useOf(ctx, key)
 		if err != nil || use != orphaned {
 			return false, err
@@ -102,9 +102,9 @@ func (s *Purger) Orphans(ctx context.Context) ([]string, error) {
 	return orphans, err
 }
 
-// selectObjects calls visit for every object under ObjectPrefixes, several at once. It returns the
+// visitObjects calls visit for every object under ObjectPrefixes, several at once. It returns the
 // keys for which visit returned true, and how many keys there were.
-func (s *Purger) selectObjects(
+func (s *Purger) visitObjects(
 	ctx context.Context, visit func(ctx context.Context, key string) (bool, error),
 ) (selected []string, total int, err error) {
 	visitPage := func(keys []string) error {

@@ -67,7 +67,7 @@ func TestAReleaseEndsUnconfirmed(t *testing.T) {
 	Must(w.Admin.RotateKey(t.Context()))(t)
 	w.Advance(time.Minute)
 	Refused(t, Err(w.Admin.RetireKey(t.Context(), w.Show("a").KeyID)), 409, api.ReasonInUse)
-	w.Advance(machine.ReleaseTime)
+	w.Advance(machine.ReleaseLifetime)
 	wantNoFile(t, Must(m.CheckIn(t.Context()))(t), api.FilesWithheld)
 }
 

@@ -32,8 +32,8 @@ type Config struct {
 	Ring    store.Ring
 	Secrets store.Secrets
 
-	// Region is the AWS region that a check-in is signed for. It is empty where nothing verifies signatures.
-	Region string
+	// SigningRegion is the AWS region that a check-in is signed for. It is empty where nothing verifies signatures.
+	SigningRegion string
 	// Validate is passed in, so that only the admin function links a validator.
 	Validate ValidateFunc
 
@@ -43,6 +43,9 @@ type Config struct {
 	Log     *slog.Logger
 	Metrics *telemetry.Metrics
 }
+
+// VerifiesAWSSignatures reports whether a machine can be required to prove an IAM role.
+func (c Config) VerifiesAWSSignatures() bool { return c.SigningRegion != "" }
 
 // Service is all the operations, grouped by what they act on. It keeps no state but the cached key ring.
 type Service struct {
@@ -69,14 +72,16 @@ func New(c Config) *Service {
 	machines := newMachineRecords(c, clock)
 	fleets := newFleetRecords(c)
 	counters := &counters{records: c.Records, clock: clock, log: c.Log}
-	bundles := &bundles{objects: c.Objects, signingRegion: c.Region}
-	validator := &validator{checkConfig: c.Validate, secrets: c.Secrets, verifiesAWSSignatures: c.Region != ""}
+	bundles := &bundles{objects: c.Objects, signingRegion: c.SigningRegion}
+	validator := &validator{
+		checkConfig: c.Validate, secrets: c.Secrets, verifiesAWSSignatures: c.VerifiesAWSSignatures(),
+	}
 	latches := &Latches{table: newLatchTable(c.Records), machines: machines, clock: clock, log: c.Log}
 
 	return &Service{
 		Boots: &Boots{
 			ring: ring, machines: machines, bundles: bundles, clock: clock,
-			enroller: &enroller{
+			fleetBoots: &fleetBoots{
 				ring: ring, fleets: fleets, machines: machines, bundles: bundles, counters: counters,
 				clock: clock, random: c.Random,
 			},

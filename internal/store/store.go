@@ -16,8 +16,8 @@ import (
 	"kindling/internal/refusal"
 )
 
-// Format is the version of the stored items that this build writes, and the highest it reads.
-const Format = 1
+// FormatVersion is the version of the stored items that this build writes, and the highest it reads.
+const FormatVersion = 1
 
 // URLLife is how long a download URL works.
 const URLLife = time.Minute
@@ -161,8 +161,9 @@ func Exists(ctx context.Context, objects Objects, key string) (bool, error) {
 
 // CheckFormat refuses an item that a later release wrote, which this one might damage.
 func CheckFormat(format int64) error {
-	if format > Format {
-		return fmt.Errorf("an item has format %d and this build reads up to %d: upgrade Kindling", format, Format)
+	if format > FormatVersion {
+		return fmt.Errorf("an item has format %d and this build reads up to %d: upgrade Kindling",
+			format, FormatVersion)
 	}
 	return nil
 }

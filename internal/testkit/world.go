@@ -73,17 +73,17 @@ func Open(t *testing.T, dir string, now time.Time) *World {
 // Restart replaces the service with a new one on the same stores, so that all its caches are empty.
 func (w *World) Restart() {
 	config := Interceptor(w.recordAndIntercept).Wrap(service.Config{
-		Records:  w.Folder.Records,
-		Objects:  w.Folder.Objects,
-		Ring:     w.Folder.Ring,
-		Secrets:  w.Folder.Secrets,
-		Region:   "us-east-1",
-		Validate: validate.Validate,
-		Now:      w.Now,
-		Random:   w.Random,
-		Workers:  4,
-		Log:      telemetry.NewLogger(w),
-		Metrics:  &telemetry.Metrics{Out: w, Stack: "test"},
+		Records:       w.Folder.Records,
+		Objects:       w.Folder.Objects,
+		Ring:          w.Folder.Ring,
+		Secrets:       w.Folder.Secrets,
+		SigningRegion: "us-east-1",
+		Validate:      validate.Validate,
+		Now:           w.Now,
+		Random:        w.Random,
+		Workers:       4,
+		Log:           telemetry.NewLogger(w),
+		Metrics:       &telemetry.Metrics{Out: w, Stack: "test"},
 	})
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -12,7 +12,8 @@ type specValidator func(data []byte, r *report)
 
 // checkIgnition checks an Ignition config, and returns the version of the spec that it names.
 func checkIgnition(data []byte, r *report) (spec string) {
-	if !checkJSON(data, r) {
+	isValidJSON := checkJSON(data, r)
+	if !isValidJSON {
 		return ""
 	}
 	var fields struct {

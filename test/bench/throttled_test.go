@@ -129,7 +129,7 @@ func (s *slowStore) startService(t *testing.T) *client.Client {
 		}
 		return info
 	}
-	routes := slices.Concat(server.RegisterRoutes(svc), server.AdminRoutes(svc, nil))
+	routes := slices.Concat(server.MachineRoutes(svc), server.AdminRoutes(svc, nil))
 	handler := server.New(server.Config{Routes: routes, Identify: identify, Log: config.Log, Metrics: config.Metrics})
 	mux.Handle("/", handler)
 	mux.HandleFunc("/bucket/", func(w http.ResponseWriter, r *http.Request) {

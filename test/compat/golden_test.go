@@ -25,7 +25,8 @@ import (
 
 var extend = flag.Bool("extend", false, "add new lines to the golden files; no line is ever changed")
 
-// allOptions has all the options that go together.
+// allOptions has the options of the first release together. Its golden lines are frozen, so a later
+// option gets a case of its own.
 const allOptions = `"window": "1h", "proxy": "http://proxy.example:3128", "noProxy": ["a", "b"], "ca": CA,
 	"approve": true, "cluster": "prod", "requireRole": "` + role + `",
 	"secretFiles": [{"path": "/a", "secret": "token"}], "tpm": true, "scrub": ["filesystem"]`

@@ -46,7 +46,7 @@ var functionCode = map[string]struct {
 	routes []server.Route
 	start  func(lambda.Env)
 }{
-	"Register": {server.RegisterRoutes(nil), func(e lambda.Env) { lambda.Register(e) }},
+	"Register": {server.MachineRoutes(nil), func(e lambda.Env) { lambda.Register(e) }},
 	"Admin":    {server.AdminRoutes(nil, nil), func(e lambda.Env) { lambda.Admin(e, validate.Validate) }},
 	"Purge":    {nil, func(e lambda.Env) { lambda.Purge(e) }},
 }

@@ -84,15 +84,15 @@ func (h *host) checkCheckinError(m *machineHistory, err error) {
 		return
 	}
 	h.seen[checkinRefused(reason)]++
-	anotherHostWasFirst := m.stored.KeyHash != "" && m.stored.KeyHash != h.machineKeyHash()
-	keyRightlyRetired := h.isRetired(m.stored.KeyID) && !m.needsSigningKey()
+	anotherHostWasFirst := m.stored.MachineKeyHash != "" && m.stored.MachineKeyHash != h.machineKeyHash()
+	keyRightlyRetired := h.isRetired(m.stored.SigningKeyID) && !m.needsSigningKey()
 	h.require(m.hasLostCredentials() || anotherHostWasFirst || keyRightlyRetired, neverLockedOut,
 		"the check-in of %s, which is %s, was refused: %v", m.bundleKey, m.stored.State, err)
 }
 
 func (h *host) checkCheckinAnswer(m *machineHistory, began time.Time, answer service.CheckedIn) {
 	key := m.bundleKey
-	h.require(m.stored.KeyHash == h.machineKeyHash(), oneKeyPerInstance,
+	h.require(m.stored.MachineKeyHash == h.machineKeyHash(), oneKeyPerInstance,
 		"%s accepted a key that it has not stored", key)
 	h.require(answer.Machine.PurgedAt.IsZero() || h.everDeleted[key], receiptIsTrue,
 		"the check-in says that %s is purged", key)
@@ -102,7 +102,7 @@ func (h *host) checkCheckinAnswer(m *machineHistory, began time.Time, answer ser
 		return
 	}
 
-	released := m.checkedInOnTime && !m.registeredAt.IsZero() && began.Sub(m.registeredAt) < machine.ReleaseTime
+	released := m.checkedInOnTime && !m.registeredAt.IsZero() && began.Sub(m.registeredAt) < machine.ReleaseLifetime
 	confirmed := !m.filesConfirmedAt.IsZero() && m.filesConfirmedAt.Before(began)
 	h.require(released && !confirmed, filesNeedRelease,
 		"%s got files: in time %t, %s, confirmed %t", key, m.checkedInOnTime, m.stored.State, confirmed)

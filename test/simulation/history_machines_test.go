@@ -45,7 +45,7 @@ func (m *machineHistory) isOwedFiles() bool {
 	undelivered := len(files.List) > 0 && files.State != machine.FilesDelivered
 	// The service counts from the start of the request that registered the machine, which can be
 	// earlier than the write by as much as that request's timeout.
-	stillReleased := m.registeredAt.IsZero() || time.Since(m.registeredAt) < machine.ReleaseTime-operatorTimeout
+	stillReleased := m.registeredAt.IsZero() || time.Since(m.registeredAt) < machine.ReleaseLifetime-operatorTimeout
 	return undelivered && stillReleased && m.checkedInOnTime && !m.hasLostCredentials()
 }
 

@@ -36,9 +36,9 @@ func (w *world) require(holds bool, promise invariant, format string, args ...an
 // checkRetiredKeys runs after every write of a machine, a fleet or the key ring.
 func (w *world) checkRetiredKeys() {
 	for _, m := range w.machines {
-		if w.isRetired(m.stored.KeyID) {
+		if w.isRetired(m.stored.SigningKeyID) {
 			w.require(!m.needsSigningKey(), retiredKeyUnneeded,
-				"%s is %s and needs key %s", m.bundleKey, m.stored.State, m.stored.KeyID)
+				"%s is %s and needs key %s", m.bundleKey, m.stored.State, m.stored.SigningKeyID)
 		}
 	}
 	for _, f := range w.fleets {

@@ -142,7 +142,7 @@ func (o operator) delete() {
 	})
 	if err == nil && o.options.RequireRole != "" && o.chance(30) {
 		_, _ = callAs(o, releaseInstancesCommand, func(ctx context.Context, s *service.Service) ([]string, error) {
-			return s.Latches.Release(ctx, name)
+			return s.Latches.Open(ctx, name)
 		})
 	}
 }

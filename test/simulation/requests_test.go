@@ -124,16 +124,16 @@ func (w *world) newFunction(release int) *service.Service {
 		return provisioner.Config{Kind: machine.ConfigKind{Format: format, MIME: release == 1}, Data: config}, nil
 	}
 	config := service.Config{
-		Records:  w.records,
-		Objects:  w.objects,
-		Ring:     w.ring,
-		Secrets:  mem.Secrets{secretName: []byte(secretValue)},
-		Region:   []string{"us-east-1", "us-east-2"}[release],
-		Validate: acceptAnyConfig,
-		Now:      time.Now,
-		Random:   w.randomBytes,
-		Workers:  1,
-		Log:      slog.New(slog.DiscardHandler),
+		Records:       w.records,
+		Objects:       w.objects,
+		Ring:          w.ring,
+		Secrets:       mem.Secrets{secretName: []byte(secretValue)},
+		SigningRegion: []string{"us-east-1", "us-east-2"}[release],
+		Validate:      acceptAnyConfig,
+		Now:           time.Now,
+		Random:        w.randomBytes,
+		Workers:       1,
+		Log:           slog.New(slog.DiscardHandler),
 	}
 	return service.New(testkit.Interceptor(w.interceptStoreCall).Wrap(config))
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# This part checks in. The check-in spends the machine's token, binds the machine key and purges the config.
+# This part checks in. The check-in spends the machine's token, binds the machine key and purges the bundle.
 
 last_announcement=''
 

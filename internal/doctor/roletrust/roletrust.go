@@ -24,7 +24,7 @@ func BesideEC2(ctx context.Context, config aws.Config, roleARN string) ([]string
 	if err != nil {
 		return nil, err
 	}
-	if identity.RoleKey(aws.ToString(out.Role.Arn)) != identity.RoleKey(roleARN) {
+	if identity.CanonicalRole(aws.ToString(out.Role.Arn)) != identity.CanonicalRole(roleARN) {
 		return nil, errors.New("it is in another account than these credentials")
 	}
 	document, err := url.PathUnescape(aws.ToString(out.Role.AssumeRolePolicyDocument))
@@ -59,7 +59,7 @@ func otherPrincipals(document string) (others []string, err error) {
 			continue
 		}
 		var principals map[string]oneOrMore[string]
-		if json.Unmarshal(statement.Principal, &principals) != nil { // "*", or NotPrincipal
+		if err := json.Unmarshal(statement.Principal, &principals); err != nil { // "*", or NotPrincipal
 			others = append(others, "*")
 		}
 		for kind, names := range principals {

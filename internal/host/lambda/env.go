@@ -69,7 +69,7 @@ func (e Env) addSecrets(c *service.Config) {
 	client := secretsmanager.NewFromConfig(e.awsConfig("AWS_ENDPOINT_URL_SECRETS_MANAGER"))
 	c.Ring = &awsstore.Ring{Client: client, ID: e.require("KINDLING_KEY_RING")}
 	c.Secrets = &awsstore.Secrets{Client: client, Prefix: "kindling/" + e.require("KINDLING_STACK") + "/"}
-	c.Region = e.require("AWS_REGION")
+	c.SigningRegion = e.require("AWS_REGION")
 }
 
 // awsConfig reads what Lambda provides and nothing else. The SDK's own loader would link, and consult,

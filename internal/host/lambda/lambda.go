@@ -13,7 +13,7 @@ import (
 func Register(env Env) HTTPHandler {
 	config := env.serviceConfig(env.bucket())
 	env.addSecrets(&config)
-	routes := server.RegisterRoutes(service.New(config))
+	routes := server.MachineRoutes(service.New(config))
 	return newGatewayHandler(config, routes, "")
 }
 

@@ -130,7 +130,7 @@ func TestEveryRouteHasASample(t *testing.T) {
 		event := sample[httpEvent](&functions{t: t}, name)
 		sampled[event.RouteKey] = true
 	}
-	for _, route := range slices.Concat(server.RegisterRoutes(nil), server.AdminRoutes(nil, nil)) {
+	for _, route := range slices.Concat(server.MachineRoutes(nil), server.AdminRoutes(nil, nil)) {
 		if !sampled[route.Pattern] {
 			t.Errorf("events/ has no sample of %s", route.Pattern)
 		}

@@ -28,7 +28,7 @@ func NewHandler(folder *bolt.Folder, endpoint string, svc *service.Service, c se
 		return folder.Objects.OpenSigned(r.PathValue("key"), r.URL.Query())
 	})
 	routes := slices.Concat(
-		server.RegisterRoutes(svc),
+		server.MachineRoutes(svc),
 		server.AdminRoutes(svc, doctor.New(svc, c, nil)),
 		[]server.Route{download},
 	)

@@ -39,7 +39,7 @@ func primaryKey(kind store.Kind, name string) attributes {
 
 func encodeItem(item store.Item, writeID types.AttributeValue) attributes {
 	stored := primaryKey(item.Kind, item.Name)
-	stored["fmt"] = number(store.Format)
+	stored["fmt"] = number(store.FormatVersion)
 	stored["ver"] = number(item.Version)
 	stored["doc"] = text(string(item.Data))
 	stored["writeId"] = writeID

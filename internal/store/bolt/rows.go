@@ -88,7 +88,7 @@ func putItem(tx *bolt.Tx, item store.Item) error {
 		return err
 	}
 	line, err := json.Marshal(rowHeader{
-		Format: store.Format, Version: item.Version, Due: item.Due, Group: item.Group, Expires: item.Expires,
+		Format: store.FormatVersion, Version: item.Version, Due: item.Due, Group: item.Group, Expires: item.Expires,
 	})
 	if err != nil {
 		return err

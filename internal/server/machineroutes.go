@@ -13,9 +13,9 @@ import (
 	"kindling/internal/store"
 )
 
-// RegisterRoutes returns the routes that machines call, which the register function serves.
-func RegisterRoutes(svc *service.Service) []Route {
-	h := registerHandlers{svc}
+// MachineRoutes returns the routes that machines call, which the register function serves.
+func MachineRoutes(svc *service.Service) []Route {
+	h := machineHandlers{svc}
 	return []Route{
 		{Pattern: "GET " + provisioner.BootPath, handle: h.boot},
 		{Pattern: "POST /v1/checkin", handle: withBody(smallBody, h.checkIn)},
@@ -26,9 +26,9 @@ func RegisterRoutes(svc *service.Service) []Route {
 	}
 }
 
-type registerHandlers struct{ service *service.Service }
+type machineHandlers struct{ service *service.Service }
 
-func (h registerHandlers) boot(r *request) error {
+func (h machineHandlers) boot(r *request) error {
 	query := r.URL.Query()
 	answer, err := h.service.Boots.Boot(r.Context(), service.BootRequest{
 		Caller:     r.caller,
@@ -64,7 +64,7 @@ func acceptedIgnitionSpec(header http.Header) string {
 	return ""
 }
 
-func (h registerHandlers) checkIn(r *request, req api.CheckinRequest) error {
+func (h machineHandlers) checkIn(r *request, req api.CheckinRequest) error {
 	checkin := service.CheckinRequest{Secret: req.Secret, Key: req.Key}
 	if req.Status != nil {
 		checkin.Status = new(statusFromAPI(*req.Status))
@@ -76,7 +76,7 @@ func (h registerHandlers) checkIn(r *request, req api.CheckinRequest) error {
 	return sendToMachine(r, checkedInToAPI(checkedIn), checkinLines)
 }
 
-func (h registerHandlers) bindAttestationKey(r *request, req api.AttestationKeyRequest) error {
+func (h machineHandlers) bindAttestationKey(r *request, req api.AttestationKeyRequest) error {
 	key, err := h.service.Checkins.BindAttestationKey(r.Context(), r.caller, req.Secret, req.Public)
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ func (h registerHandlers) bindAttestationKey(r *request, req api.AttestationKeyR
 	return sendToMachine(r, attestationKeyToAPI(key), attestationKeyLines)
 }
 
-func (h registerHandlers) reportStatus(r *request, req api.StatusRequest) error {
+func (h machineHandlers) reportStatus(r *request, req api.StatusRequest) error {
 	report := machine.Report{Status: statusFromAPI(req.Status), FilesWritten: req.FilesWritten, Scrubbed: req.Scrubbed}
 	reported, err := h.service.Checkins.Report(r.Context(), r.caller, Bearer(r.Request), report)
 	if err != nil {
@@ -93,7 +93,7 @@ func (h registerHandlers) reportStatus(r *request, req api.StatusRequest) error 
 	return sendToMachine(r, reportedToAPI(reported), statusLines)
 }
 
-func (h registerHandlers) getOwnDirectory(r *request, q store.Query) error {
+func (h machineHandlers) getOwnDirectory(r *request, q store.Query) error {
 	page, err := h.service.Clusters.OwnDirectory(r.Context(), Bearer(r.Request), q)
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-// Package testkit runs the real service for tests: over HTTP on loopback, on the embedded stores,
+// Package testkit runs the real service for tests: over HTTP on loopback, on a serve folder,
 // with a clock and store faults that the test controls.
 //
 // Every test that uses it also checks each answer against docs/openapi.yaml, and that no secret

@@ -44,7 +44,7 @@ func measureManyRecords(t *testing.T) {
 	wall.checkRatio(t, 1.2, "sweep of 100 due, 100,000 records against 1,000, elapsed")
 }
 
-// population is an embedded store full of pending machines. A hundred of them, the probes, are
+// population is a serve folder full of pending machines. A hundred of them, the probes, are
 // fetched or swept and then put back, so that the number of records never changes.
 type population struct {
 	t         *testing.T

@@ -1,37 +1,22 @@
 package machine_test
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
-	"math/big"
 	"reflect"
 	"strings"
 	"testing"
 
 	"kindling/internal/machine"
 	"kindling/internal/refusal"
+	"kindling/internal/testkit"
 )
 
 const proxy = "http://user:pass@proxy.example:3128"
-
-func certificate(t *testing.T) string {
-	t.Helper()
-	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
-}
 
 func network(t *testing.T) machine.Network {
 	return machine.Network{
 		Proxy:   "https://proxy.example:3128",
 		NoProxy: []string{".example", "10.0.0.0/8", "[::1]"},
-		CA:      certificate(t),
+		CA:      testkit.Certificate(t),
 	}
 }
 
@@ -44,7 +29,7 @@ func TestNormalizeKeepsOnlyCertificates(t *testing.T) {
 }
 
 func TestNormalizeRefusals(t *testing.T) {
-	ca := certificate(t)
+	ca := testkit.Certificate(t)
 	for _, c := range []struct {
 		says    string
 		network machine.Network

@@ -9,6 +9,7 @@ import (
 	"kindling/internal/machine"
 	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
+	"kindling/internal/testkit"
 )
 
 func pointer(kind machine.ConfigKind) provisioner.Pointer {
@@ -75,7 +76,7 @@ func TestPointerSizeLimit(t *testing.T) {
 	render(t, p)
 	p.Token += "a"
 	large := pointer(p.Kind)
-	large.Network.CA = strings.Repeat(certificate(t), 50)
+	large.Network.CA = strings.Repeat(testkit.Certificate(t), 50)
 	for _, p := range []provisioner.Pointer{p, large} {
 		if _, err := p.Render(); refusal.ReasonOf(err) != refusal.TooLarge || !strings.Contains(err.Error(), "`ca`") {
 			t.Errorf("got %v", err)

@@ -2,19 +2,15 @@ package provisioner_test
 
 import (
 	"bytes"
-	"crypto/ed25519"
-	"crypto/rand"
-	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
-	"encoding/pem"
-	"math/big"
 	"strings"
 	"testing"
 
 	"kindling/internal/agent"
 	"kindling/internal/machine"
 	"kindling/internal/provisioner"
+	"kindling/internal/testkit"
 	"kindling/internal/validate"
 )
 
@@ -165,21 +161,10 @@ func renderBundle(kind machine.ConfigKind, config []byte, settings agent.Setting
 	return provisioner.For(kind.Format).RenderBundle(provisioner.Config{Kind: kind, Data: config}, settings)
 }
 
-func certificate(t *testing.T) string {
-	t.Helper()
-	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
-}
-
 func network(t *testing.T) machine.Network {
 	return machine.Network{
 		Proxy:   "https://proxy.example:3128", // Ignition warns of a plain-HTTP proxy for HTTPS
 		NoProxy: []string{".example", "10.0.0.0/8", "[::1]"},
-		CA:      certificate(t),
+		CA:      testkit.Certificate(t),
 	}
 }

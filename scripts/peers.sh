@@ -56,6 +56,21 @@ debian_packages() {
 	done
 }
 
+# debian_13_package DIR PACKAGE unpacks one package of Debian 13, without its dependencies.
+debian_13_package() {
+	local dir=$peers/$1 apt=$peers/apt-$1
+	rm -rf "$dir" "$apt"
+	mkdir -p "$apt/lists/partial"
+	echo "deb $("$root/scripts/debian-mirror.sh") trixie main" >"$apt/sources.list"
+	local options=(-qq -o Debug::NoLocking=1 -o "APT::Sandbox::User=$(id -un)"
+		-o "Dir::Cache=$apt" -o "Dir::State::Lists=$apt/lists"
+		-o "Dir::Etc::SourceList=$apt/sources.list" -o Dir::Etc::SourceParts=-)
+	apt-get "${options[@]}" update
+	(cd "$apt" && apt-get "${options[@]}" download "$2")
+	dpkg -x "$apt"/*.deb "$dir"
+	rm -rf "$apt"
+}
+
 # opentofu VERSION takes conda-forge's static binary. Without micromamba, one on PATH stands in.
 opentofu() {
 	local dir=$peers/tofu found
@@ -76,6 +91,8 @@ for name in "$@"; do
 	case $name in
 	ignition) once "$name" debian_packages ignition 'ignition=2.14.*' ;;
 	cloud-init) once "$name" debian_packages cloud-init 'cloud-init=22.4.*' ;;
+	cloud-init-25) once "$name" debian_13_package cloud-init-25 'cloud-init=25.1.*' ;;
+	qemu) once "$name" debian_packages qemu qemu-system-x86 mmdebstrap e2fsprogs ;;
 	systemd) once "$name" debian_packages systemd systemd systemd-container ;;
 	docker) once "$name" debian_packages docker docker.io containerd runc iptables busybox-static ;;
 	tpm) once "$name" debian_packages tpm swtpm tpm2-tools libtss2-tcti-swtpm0 ;;

@@ -22,6 +22,8 @@ type host struct {
 	cloudInitPeer string
 	// noexecVar mounts /var so that nothing in it can be executed. A container ignores it.
 	noexecVar bool
+	// noCurl hides the curl in /usr/bin. A container ignores it.
+	noCurl bool
 }
 
 // cloudInitPeers are the versions of cloud-init that a host can run: 22.4 and 25.1.
@@ -73,13 +75,16 @@ func (h *host) has(path string) bool {
 // chrootScript runs a command in a host's root. It needs a mount namespace of its own, so that removing
 // the root can never delete files through a mount.
 const chrootScript = `set -e
-root=$1 peers=$2 noexec_var=$3
-shift 3
+root=$1 peers=$2 noexec_var=$3 no_curl=$4
+shift 4
 mount --bind -o ro /usr "$root/usr"
 mount --bind -o ro /etc/alternatives "$root/etc/alternatives"
 mount --bind -o ro "$peers" "$root/peers"
 if "$noexec_var"; then
 	mount --bind -o noexec "$root/var" "$root/var"
+fi
+if "$no_curl"; then
+	mount --bind /dev/null "$root/usr/bin/curl"
 fi
 mount -t proc proc "$root/proc"
 for device in null zero random urandom; do
@@ -99,8 +104,8 @@ func (h *host) sh(script string) result {
 func (h *host) startScript(script string) (wait func() result) {
 	h.t.Helper()
 	cmd := program(h.env, "unshare", "--mount", "--uts", "--pid", "--fork", "--kill-child",
-		"sh", "-c", chrootScript, "enter", h.root, repoPath(".peers"), strconv.FormatBool(h.noexecVar),
-		"/bin/sh", "-c", script)
+		"sh", "-c", chrootScript, "enter", h.root, repoPath(".peers"),
+		strconv.FormatBool(h.noexecVar), strconv.FormatBool(h.noCurl), "/bin/sh", "-c", script)
 	return startCommand(h.t, hangTimeout, cmd)
 }
 
@@ -150,14 +155,26 @@ output: {all: ">> /var/log/cloud-init-output.log"}
 system_info: {distro: debian}
 `
 
+// cloudInitStages runs each stage in a process of its own. Importing cloud-init takes most of a stage's time, so
+// the processes are forked after one import. Freezing spares each of them a garbage collection of all that.
+const cloudInitStages = `import gc, os, sys
+from cloudinit.cmd.main import main
+gc.freeze()
+status = 0
+for stage in "init --local", "init", "modules --mode config", "modules --mode final":
+    if os.fork() == 0:
+        sys.argv = ["cloud-init", *stage.split()]
+        sys.exit(main())
+    _, ending = os.wait()
+    status = os.waitstatus_to_exitcode(ending) or status
+sys.exit(status)`
+
 // cloudInitBoot runs the stages of the cloud-init that $peer names. It then waits for the agent, which finishes
 // and reports the outcome in the background where there is no systemd. Only the first peer has the libraries.
 const cloudInitBoot = `packages=usr/lib/python3/dist-packages
 export PYTHONPATH=/peers/$peer/$packages:/peers/cloud-init/$packages
-status=0
-for stage in 'init --local' init 'modules --mode config' 'modules --mode final'; do
-	/usr/bin/python3 /peers/$peer/usr/bin/cloud-init $stage || status=$?
-done
+/usr/bin/python3 -P -c '` + cloudInitStages + `'
+status=$?
 while grep -qszx -e 'finis[h]' -e 'outcom[e]' /proc/[0-9]*/cmdline; do sleep 0.1; done
 exit $status`
 

@@ -61,6 +61,13 @@ coreos: {units: [{name: app.service, command: start}]}
 write_files: [{path: /trace, content: written}]
 `
 
+const jinjaConfig = `## template: jinja
+#cloud-config
+runcmd: ["echo {{ ds.meta_data.instance_id }} {{ v1.instance_id }} >>/trace"]
+`
+
+var onePartMIME = "Content-Type: text/x-shellscript\nMIME-Version: 1.0\n\n" + tracingScript("only")
+
 const archiveWithRemark = `#cloud-config-archive
 - ask the platform team before changing this
 - "#!/bin/sh\necho \"archived $0\" >>/trace\n"
@@ -93,6 +100,13 @@ var cloudInitKinds = []configKind{
 	{name: "own final modules", trial: trial{config: ownModulesConfig}, proof: "deferred\ndeferred\n"},
 	{name: "every boot", trial: trial{config: "#cloud-config\nbootcmd: [echo boot >>/trace]\n"}, proof: "boot\nboot\n"},
 	{name: "for Flatcar", trial: trial{config: flatcarConfig}, proof: "written"},
+	{name: "Jinja", trial: trial{config: jinjaConfig}, proof: "i-first"},
+	{name: "MIME of one part in gzip", trial: trial{config: gzipText(onePartMIME)}, proof: "scripts/part-001"},
+	{
+		name:  "include",
+		trial: trial{config: "#include-once\nfile:///srv/more\n", beforeFirstBoot: addIncludedFile},
+		proof: "per-once/part-003",
+	},
 	{name: "archive with a remark", trial: trial{config: archiveWithRemark}, proof: "scripts/part-002"},
 	{
 		name:  "noexec var",
@@ -142,6 +156,8 @@ func uninstallCurl(h *host) {
 }
 
 func addVendorData(h *host) { h.write(seedDir+"vendor-data", tracingScript("vendor")) }
+
+func addIncludedFile(h *host) { h.write("/srv/more", scriptsOfEveryFrequency) }
 
 func becomeClone(h *host) { h.write(seedDir+"meta-data", "instance-id: i-clone\n") }
 

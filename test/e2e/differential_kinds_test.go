@@ -68,6 +68,8 @@ runcmd: ["echo {{ ds.meta_data.instance_id }} {{ v1.instance_id }} >>/trace"]
 
 var onePartMIME = "Content-Type: text/x-shellscript\nMIME-Version: 1.0\n\n" + tracingScript("only")
 
+var unclosedMIME = strings.TrimSuffix(mimeOf("text/x-shellscript\n\n"+tracingScript("last")), "\n--next--\n")
+
 const archiveWithRemark = `#cloud-config-archive
 - ask the platform team before changing this
 - "#!/bin/sh\necho \"archived $0\" >>/trace\n"
@@ -121,11 +123,7 @@ var cloudInitKinds = []configKind{
 		},
 		proof: "installed",
 	},
-	{
-		name:  "no last boundary",
-		trial: trial{config: strings.TrimSuffix(mimeOf("text/x-shellscript\n\n"+tracingScript("last")), "\n--next--\n")},
-		proof: "last",
-	},
+	{name: "no last boundary", trial: trial{config: unclosedMIME}, proof: "last"},
 	{
 		name:  "empty script part",
 		trial: trial{config: mimeOf("text/x-shellscript\n\n"+tracingScript("full"), "text/x-shellscript\n\n")},

@@ -30,6 +30,8 @@ type Settings struct {
 	AwaitsFiles   bool   // whether secret files come with the check-in
 	TPM           bool
 	Scrub         []string
+
+	ConfigUnits []string // the systemd units whose failure is the config's
 }
 
 // File is a file that a bundle writes on the machine.
@@ -52,6 +54,7 @@ func (s Settings) Files(provisioner string) []File {
 		"owes_files", yesOrEmpty(s.AwaitsFiles),
 		"tpm", yesOrEmpty(s.TPM),
 		"scrub", strings.Join(s.Scrub, " "),
+		"units", strings.Join(s.ConfigUnits, " "),
 	)
 	files := []File{
 		{dir + "agent", 0o755, script()},

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	_ "embed"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -12,25 +14,34 @@ const heredocEnd = "KINDLING_FILE_ENDS"
 //go:embed install.sh
 var installFunctions string
 
+// holdScript is what cloud-init runs, through a link, before the config's scripts.
+var holdScript = File{dir + "hold", 0o755, "#!/bin/sh\nexec sh " + dir + "agent cloud-init hold\n"}
+
 // Installer returns a shell script that writes the agent's files and units, and then runs the
-// agent. It is for a provisioner that can run a script but cannot be given a list of files.
+// agent. It is for cloud-init, where a list of files would replace the config's own.
 func (s Settings) Installer(provisioner string) []byte {
 	var b bytes.Buffer
 	writeFile := func(f File) {
 		fmt.Fprintf(&b, "write_file %o %s <<'%s'\n%s%[3]s\n", f.Mode, f.Path, heredocEnd, f.Text)
 	}
 	b.WriteString(installFunctions)
-	b.WriteString("\ninstall_agent() {\n")
+	b.WriteString("\nwrite_agent_files() {\n")
 	for _, f := range s.Files(provisioner) {
 		writeFile(f)
 	}
+	writeFile(holdScript)
+	wanted := map[string][]string{}
 	for _, unit := range Units() {
 		writeFile(File{UnitDir + unit.Name, 0o644, unit.Text})
 		if unit.WantedBy != "" {
-			fmt.Fprintf(&b, "enable_unit %s %s\n", unit.Name, unit.WantedBy)
+			wanted[unit.WantedBy] = append(wanted[unit.WantedBy], UnitDir+unit.Name)
 		}
 	}
-	b.WriteString("}\n\ninstall_agent\nstart_agent\n")
+	for _, target := range slices.Sorted(maps.Keys(wanted)) {
+		fmt.Fprintf(&b, "enable_units %s %s\n", target, strings.Join(wanted[target], " "))
+	}
+	// The braces make the last line a syntax error if it is cut short.
+	fmt.Fprintf(&b, "}\n\n{ main %s \"$@\"; }\n", ShellQuote(s.ID))
 	return b.Bytes()
 }
 

@@ -15,7 +15,8 @@ import (
 //	3x  the machine key, and the calls that it authorises
 //	4x  proofs of identity, a part for each kind
 //	5x  the check-in and its steps
-//	6x  scrubbing, a part for each target
+//	6x  scrubbing, a part for each target, and forgetting
+//	7x  the course of a boot: cloud-init's steps, and the outcome
 //	80  the commands
 //	90  main
 //

@@ -8,6 +8,9 @@ import (
 // UnitDir is where the units are installed.
 const UnitDir = "/etc/systemd/system/"
 
+// CheckinUnit checks in. What must wait for the check-in is ordered after it.
+const CheckinUnit = "kindling-checkin.service"
+
 //go:embed units
 var unitFiles embed.FS
 

@@ -3,6 +3,7 @@ package provisioner
 import (
 	"bytes"
 	"crypto/sha256"
+	_ "embed"
 	"encoding/base64"
 	"fmt"
 	"slices"
@@ -12,9 +13,12 @@ import (
 	"kindling/internal/machine"
 )
 
-// cloudInit's pointer is an include, and its bundle is a MIME document with two parts: the config,
-// and a script that installs the agent.
+// cloudInit's pointer is an include. Its bundle is a MIME document with three parts: a part handler,
+// the config, and a script that installs the agent. The handler runs that script at once.
 type cloudInit struct{}
+
+//go:embed handler.py
+var partHandler string
 
 // includeOnce has cloud-init fetch the URL only once. Several clouds hand it the user data at every
 // boot, when the token has long been spent.
@@ -23,17 +27,22 @@ const includeOnce = "#include-once"
 const (
 	mimeStart = `Content-Type: multipart/mixed; boundary="`
 
+	// The handler has no name, so that cloud-init calls it part-001. The scrub finds the config's scripts by the
+	// names in cloud-init's copy, which is written before the handler gives that name back to the config.
+	handlerHeader = "Content-Type: text/part-handler; charset=\"us-ascii\"\n" +
+		"X-Kindling-Part: handler\n\n"
+
 	// The config is text/plain, so that cloud-init types it by its first line as it would plain user
 	// data. It is in base64, because cloud-init corrupts non-ASCII text in any other part.
 	configHeader = "Content-Type: text/plain; charset=\"utf-8\"\n" +
 		"Content-Transfer-Encoding: base64\n" +
 		"X-Kindling-Part: config\n\n"
 
-	// The agent comes as a script, because a second #cloud-config part would replace the user's
-	// write_files and runcmd. Scripts run in the order of their names, so this one runs first.
-	agentHeader = "Content-Type: text/x-shellscript; charset=\"utf-8\"\n" +
+	// The installer is a script that sorts early, for a cloud-init whose Python is too old for the handler.
+	installerHeader = "Content-Type: text/x-shellscript; charset=\"utf-8\"\n" +
 		"Content-Transfer-Encoding: base64\n" +
-		"Content-Disposition: attachment; filename=\"00-000-kindling\"\n\n"
+		"Content-Disposition: attachment; filename=\"00-000-kindling\"\n" +
+		"X-Kindling-Part: installer\n\n"
 )
 
 func (cloudInit) RenderPointer(p Pointer) string { return includeOnce + "\n" + p.URL() + "\n" }
@@ -49,7 +58,7 @@ func (cloudInit) ParsePointer(text []byte) (Pointer, bool) {
 
 func (cloudInit) PointerCarriesNetwork(machine.ConfigKind) bool { return false }
 
-// RenderBundle puts the agent last. cloud-init accepts a download that was cut short, and this way
+// RenderBundle puts the installer last. cloud-init accepts a download that was cut short, and this way
 // a machine with half a config cannot check in.
 func (cloudInit) RenderBundle(config Config, settings agent.Settings) []byte {
 	// The config cannot hold the boundary, which comes from a secret that was made after the config.
@@ -58,15 +67,16 @@ func (cloudInit) RenderBundle(config Config, settings agent.Settings) []byte {
 	installer := settings.Installer(machine.CloudInit)
 
 	// Base64 in lines makes its input about 1.35 times as long.
-	out := make([]byte, 0, (len(config.Data)+len(installer))*7/5+1024)
+	out := make([]byte, 0, (len(config.Data)+len(installer))*7/5+len(partHandler)+1024)
 	out = fmt.Appendf(out, "%s%s\"\nMIME-Version: 1.0\n\n--%s\n", mimeStart, boundary, boundary)
+	out = fmt.Appendf(out, "%s%s\n--%s\n", handlerHeader, partHandler, boundary)
 	if config.Kind.MIME {
 		out = append(out, config.Data...) // it has headers of its own
 	} else {
 		out = append(out, configHeader...)
 		out = AppendBase64Lines(out, config.Data)
 	}
-	out = fmt.Appendf(out, "\n--%s\n%s", boundary, agentHeader)
+	out = fmt.Appendf(out, "\n--%s\n%s", boundary, installerHeader)
 	out = AppendBase64Lines(out, installer)
 	return fmt.Appendf(out, "\n--%s--\n", boundary)
 }
@@ -86,11 +96,16 @@ func (cloudInit) OpenBundle(bundle []byte) (Contents, error) {
 	boundary, _, _ := bytes.Cut(rest, []byte(`"`))
 	delimiter := "\n--" + string(boundary)
 	rest, hasEnd := bytes.CutSuffix(rest, []byte(delimiter+"--\n"))
-	sections := bytes.SplitN(rest, []byte(delimiter+"\n"), 4)
-	if !hasStart || !hasEnd || len(sections) != 3 {
+	sections := bytes.SplitN(rest, []byte(delimiter+"\n"), 5)[1:]
+	// A bundle that an earlier release stored has no handler.
+	if len(sections) == 3 && bytes.HasPrefix(sections[0], []byte(handlerHeader)) {
+		sections = sections[1:]
+	}
+	if !hasStart || !hasEnd || len(sections) != 2 {
 		return Contents{}, errNotBundle
 	}
-	config, agentPart := sections[1], sections[2]
+	config := sections[0]
+	_, encodedInstaller, _ := bytes.Cut(sections[1], []byte("\n\n"))
 
 	if encoded, inBase64 := bytes.CutPrefix(config, []byte(configHeader)); inBase64 {
 		decoded, err := base64.StdEncoding.AppendDecode(nil, encoded)
@@ -99,7 +114,7 @@ func (cloudInit) OpenBundle(bundle []byte) (Contents, error) {
 		}
 		config = decoded
 	}
-	installer, err := base64.StdEncoding.AppendDecode(nil, bytes.TrimPrefix(agentPart, []byte(agentHeader)))
+	installer, err := base64.StdEncoding.AppendDecode(nil, encodedInstaller)
 	if err != nil {
 		return Contents{}, errNotBundle
 	}

@@ -68,7 +68,7 @@ func (ignition) PointerCarriesNetwork(kind machine.ConfigKind) bool {
 func (ignition) RenderBundle(config Config, settings agent.Settings) []byte {
 	spec := wrapperSpec(config.Kind.Spec)
 	emptyChild := inlineResource(nil)
-	outer := newIgnitionConfig(spec, emptyChild, inlineResource(agentConfig(spec, settings).encode()))
+	outer := newIgnitionConfig(spec, emptyChild, inlineResource(agentConfig(spec, settings, findUnits(config.Data)).encode()))
 	if spec == firstSpecWithHeaders {
 		// Ignition forgets the pointer's proxy before it fetches what the user's config merges.
 		outer.setProxy(settings.Proxy, settings.NoProxy)
@@ -83,15 +83,12 @@ func (ignition) RenderBundle(config Config, settings agent.Settings) []byte {
 }
 
 // agentConfig makes the config that installs the agent's files and units.
-func agentConfig(spec string, settings agent.Settings) ignitionConfig {
+func agentConfig(spec string, settings agent.Settings, units configUnits) ignitionConfig {
 	c := newIgnitionConfig(spec)
-	for _, f := range settings.Files(machine.Ignition) {
-		file := ignitionFile{Path: f.Path, Mode: f.Mode, Contents: inlineResource([]byte(f.Text))}
-		if isSpec2(spec) {
-			file.Filesystem = "root"
-		} else {
-			file.Overwrite = true // which spec 2 always does
-		}
+	settings.ConfigUnits = units.names()
+	for _, f := range append(settings.Files(machine.Ignition), units.holdFiles()...) {
+		file := ignitionFile{ignitionNode: newNode(spec, f.Path), Mode: f.Mode}
+		file.Contents = inlineResource([]byte(f.Text))
 		c.Storage.Files = append(c.Storage.Files, file)
 	}
 	for _, u := range agent.Units() {
@@ -102,6 +99,12 @@ func agentConfig(spec string, settings agent.Settings) ignitionConfig {
 			unit.Enabled = u.WantedBy != ""
 		}
 		c.Systemd.Units = append(c.Systemd.Units, unit)
+
+		// Ignition enables a unit by a preset, which systemd ignores if /etc/machine-id exists. Spec 2.0 has no links.
+		if u.WantedBy != "" && spec != oldestSpec {
+			node := newNode(spec, agent.UnitDir+u.WantedBy+".wants/"+u.Name)
+			c.Storage.Links = append(c.Storage.Links, ignitionLink{node, agent.UnitDir + u.Name})
+		}
 	}
 	return c
 }

@@ -30,6 +30,7 @@ type (
 		} `json:"ignition"`
 		Storage struct {
 			Files []ignitionFile `json:"files"`
+			Links []ignitionLink `json:"links,omitempty"`
 		} `json:"storage,omitzero"`
 		Systemd struct {
 			Units []ignitionUnit `json:"units"`
@@ -46,12 +47,19 @@ type (
 		Name  string `json:"name"`
 		Value string `json:"value"`
 	}
+	ignitionNode struct {
+		Filesystem string `json:"filesystem,omitempty"`
+		Path       string `json:"path"`
+		Overwrite  bool   `json:"overwrite,omitempty"`
+	}
 	ignitionFile struct {
-		Filesystem string   `json:"filesystem,omitempty"`
-		Path       string   `json:"path"`
-		Mode       int      `json:"mode"`
-		Overwrite  bool     `json:"overwrite,omitempty"`
-		Contents   resource `json:"contents"`
+		ignitionNode
+		Mode     int      `json:"mode"`
+		Contents resource `json:"contents"`
+	}
+	ignitionLink struct {
+		ignitionNode
+		Target string `json:"target"`
 	}
 	ignitionUnit struct {
 		Name     string `json:"name"`
@@ -103,6 +111,15 @@ func newIgnitionConfig(spec string, children ...resource) ignitionConfig {
 		c.Ignition.Config.Merge = children
 	}
 	return c
+}
+
+// newNode names a place on the root file system, whatever is there already. Before spec 2.2, files always overwrite.
+func newNode(spec, path string) ignitionNode {
+	node := ignitionNode{Path: path, Overwrite: !IsSpecNewer("2.2.0", spec)}
+	if isSpec2(spec) {
+		node.Filesystem = "root"
+	}
+	return node
 }
 
 func (c *ignitionConfig) setProxy(proxy string, noProxy []string) {

@@ -7,8 +7,10 @@
 #       report this machine's status; what the options say stands until they say otherwise
 #   agent directory [--format json|hosts|known_hosts]
 #       renew the cluster's directory under /etc/kindling, and print it
-#   agent finish, agent refresh
-#       what the units run in the background
+#   agent forget
+#       remove this machine's key and identity, before its disk becomes an image
+#   agent finish, agent refresh, agent outcome [--stopping], agent cloud-init early|hold
+#       what the units and cloud-init run
 #
 # Exit status: 0 done, 1 refused for good, 2 wrong usage, 75 still retrying when the hold ended.
 # Secrets pass through files and the shell's own printf, never through a command line.

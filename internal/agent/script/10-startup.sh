@@ -12,9 +12,20 @@ readonly FAILED=1 WRONG_USAGE=2 TRY_AGAIN=75 INTERRUPTED=143
 # find_agent_dir sets AGENT_DIR to the folder that holds this script, which is /etc/kindling on a machine.
 find_agent_dir() {
 	AGENT_DIR=$(
-		cd "$(dirname "$0")" || exit
+		case $0 in
+		*/*) cd "${0%/*}/" || exit ;;
+		esac
 		pwd
 	)
+}
+
+# has_program NAME tests whether a program is installed.
+has_program() {
+	command -v "$1" >/dev/null
+}
+
+has_systemd() {
+	[ -d /run/systemd/system ]
 }
 
 # load_settings reads the two files that Settings.Files in agent.go writes. It clears each name first, so that no
@@ -22,9 +33,9 @@ find_agent_dir() {
 # shellcheck disable=SC2034 # Other parts read the settings.
 load_settings() {
 	KINDLING_MACHINE_NAME='' KINDLING_MACHINE_ID='' KINDLING_CLUSTER=''
-	endpoint='' provisioner='' proxy='' noproxy='' sign_for='' owes_files='' tpm='' scrub=''
+	endpoint='' provisioner='' proxy='' noproxy='' sign_for='' owes_files='' tpm='' scrub='' units=''
 	if [ ! -r "$AGENT_DIR/agent.env" ]; then
-		die "cannot read $AGENT_DIR/agent.env: run this as root"
+		die "cannot read $AGENT_DIR/agent.env: run this as root, on a machine that was not told to forget"
 	fi
 	# shellcheck source=/dev/null
 	. "$AGENT_DIR/machine.env"
@@ -39,13 +50,16 @@ load_settings() {
 	AWAITS_SECRET_FILES=$owes_files
 	USES_TPM=$tpm
 	SCRUB_TARGETS=$scrub
+	CONFIG_UNITS=$units
 }
 
 # make_state_dir makes STATE_DIR, which lasts across boots. It is named after the machine's ID, so that a disk that
 # was cloned or provisioned again does not pass for the machine that it was.
 make_state_dir() {
 	STATE_DIR=$AGENT_DIR/state/$KINDLING_MACHINE_ID
-	mkdir -p "$STATE_DIR"
+	if [ ! -d "$STATE_DIR" ]; then
+		mkdir -p "$STATE_DIR"
+	fi
 }
 
 # make_work_dir makes WORK_DIR, which lasts for this run. It prefers /run, which is in memory, because the folder

@@ -1,6 +1,16 @@
 # shellcheck shell=sh
 # This part writes files so that they survive a power cut.
 
+disks_are_flushed=no
+
+# flush_disks_once flushes all that any program has written so far. Neither provisioner flushes what it writes.
+flush_disks_once() {
+	if [ "$disks_are_flushed" = no ]; then
+		sync
+		disks_are_flushed=yes
+	fi
+}
+
 # sync_paths PATH... flushes files and folders to the disk. Where sync takes no arguments, it flushes everything.
 sync_paths() {
 	sync "$@" 2>/dev/null
@@ -26,5 +36,23 @@ write_and_rename() {
 	chmod "$3" "$1" || return
 	sync_paths "$1" || return
 	mv -f "$1" "$2" || return
+	restore_labels "$2"
 	sync_paths "${2%/*}/"
+}
+
+# restore_labels [-R] PATH gives a file the SELinux label that belongs to its path. A new file gets its label from
+# its folder and its writer, and a confined service may not be allowed to read that.
+restore_labels() {
+	if has_program restorecon; then
+		restorecon "$@"
+	fi
+}
+
+# print_first_line FILE prints nothing if the file cannot be read. It starts no program.
+print_first_line() {
+	first_line=''
+	if [ -r "$1" ]; then
+		IFS= read -r first_line <"$1"
+	fi
+	printf '%s' "$first_line"
 }

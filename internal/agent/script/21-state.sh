@@ -4,17 +4,25 @@
 # These files are empty. Each is a flag, which is set if the file exists.
 #   attested       The attestation key needs no further try.
 #   checked-in     The check-in is complete.
+#   cut            An Ignition machine lost power before it had an outcome.
 #   directory-due  The cluster's directory is still to be fetched.
-#   ended          The machine was revoked or deleted, so the timer sends no more reports.
+#   ended          The machine was revoked, so the timer sends no more reports.
 #   files-written  The secret files are on the disk.
+#   hold-due       cloud-init is to run the hold before the config's scripts.
+#   installed      The agent's files are whole on the disk, so cloud-init's bundle does not write them again.
+#   provisioning   A boot has begun to apply the config, and has neither finished nor shut down in order.
+#   purged         The early check-in was accepted, and has to be repeated later in the boot.
 #   refused        The check-in failed for good, so the background does not try again.
 #   report-due     There is news that the service has not heard.
 #
 # These files hold a value.
 #   addresses      The addresses that `status --address` gave, one a line.
 #   ak.pub         The public half of the attestation key.
+#   backoff        After a 401: how many runs of the timer are left to skip, and how many the next 401 skips.
 #   failed         The message that `status --failed` gave.
+#   failed-steps   The modules or units that failed while the config was applied, one a line.
 #   key            The machine key.
+#   outcome        How applying the config ended: ok or failed.
 #   scrubbed       The outcome of each scrub, as the members of a JSON object.
 #   withheld       The reason why the service withheld the secret files.
 
@@ -28,5 +36,7 @@ set_flag() {
 }
 
 remove_state() {
-	rm -f "$STATE_DIR/$1"
+	if has_state "$1"; then
+		rm -f "$STATE_DIR/$1"
+	fi
 }

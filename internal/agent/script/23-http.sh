@@ -38,7 +38,7 @@ judge_reply() {
 		if [ "$(tail -n 1 "$WORK_DIR/reply")" = end ]; then
 			return 0
 		fi
-	elif is_problem_type "$2"; then
+	elif is_own_problem "$2"; then
 		say "$HTTP_STATUS from ${1%%\?*}: $(print_problem_detail)"
 		case $HTTP_STATUS in
 		4*) return "$FAILED" ;;
@@ -49,9 +49,10 @@ judge_reply() {
 	return "$TRY_AGAIN"
 }
 
-is_problem_type() {
+# is_own_problem CONTENT_TYPE goes by the problem's type, because gateways answer with problem documents too.
+is_own_problem() {
 	case $1 in
-	application/problem+json*) true ;;
+	application/problem+json*) grep -q '"type" *: *"urn:kindling:problem:' "$WORK_DIR/reply" ;;
 	*) false ;;
 	esac
 }
@@ -69,6 +70,16 @@ was_refused_with() {
 # reply_field NAME prints the value of each line of the last reply that has this name.
 reply_field() {
 	sed -n "s/^$1 //p" "$WORK_DIR/reply"
+}
+
+# reply_value NAME prints the value of the first such line. It starts no program, and is for the lines at the top.
+reply_value() {
+	while read -r line_name line_value; do
+		if [ "$line_name" = "$1" ]; then
+			printf '%s' "$line_value"
+			return 0
+		fi
+	done <"$WORK_DIR/reply"
 }
 
 # print_network_options prints curl's configuration for the proxy and the private CA, where the machine has them.

@@ -10,7 +10,8 @@ ensure_machine_key() {
 	fi
 	new_key_file=$STATE_DIR/key.$$
 	write_random_key "$new_key_file"
-	if [ "$(wc -c <"$new_key_file")" -eq 64 ]; then
+	new_key=$(print_first_line "$new_key_file")
+	if [ "${#new_key}" -eq 64 ]; then
 		# A link never replaces a file, so two agents that run at once end up with the same key.
 		ln "$new_key_file" "$STATE_DIR/key" 2>/dev/null
 	fi
@@ -25,7 +26,7 @@ write_random_key() {
 }
 
 print_machine_key() {
-	cat "$STATE_DIR/key"
+	print_first_line "$STATE_DIR/key"
 }
 
 # call_as_machine METHOD PATH [BODY] is call_service, authorised by the machine key.

@@ -6,6 +6,7 @@
 try_report() {
 	call_as_machine PUT /v1/status "$(print_report "$1")" || return
 	remove_state report-due
+	remove_state backoff
 }
 
 report_if_due() {
@@ -21,27 +22,47 @@ print_report() {
 		files_written=true
 	fi
 	printf '{%s,"filesWritten":%s,"scrubbed":{%s}}' \
-		"$(print_status_fields "$1")" "$files_written" "$(cat "$STATE_DIR/scrubbed" 2>/dev/null)"
+		"$(print_status_fields "$1")" "$files_written" "$(print_first_line "$STATE_DIR/scrubbed")"
 }
 
 # print_status_fields ADDRESS_FILE prints the members of a JSON object. A field that cannot be found is left empty.
 print_status_fields() {
 	printf '"hostname":%s' "$(print_json_string 253 "$(print_hostname)")"
-	printf ',"addresses":[%s]' "$(print_addresses "$1" | lines_to_json_items)"
+	printf ',"addresses":[%s]' "$(print_addresses "$1" | lines_to_json_items 16)"
 	printf ',"os":%s' "$(print_json_string 128 "$(print_os_name)")"
 	printf ',"sshHostKey":"%s"' "$(print_ssh_host_key)"
-	printf ',"failed":%s' "$(print_json_string 512 "$(cat "$STATE_DIR/failed" 2>/dev/null)")"
+	printf ',"hardwareHash":"%s"' "$(print_hardware_hash)"
+	if has_state failed; then
+		printf ',"failed":%s' "$(print_json_string 512 "$(cat "$STATE_DIR/failed")")"
+	fi
+	if has_state outcome; then
+		printf ',"outcome":"%s"' "$(print_first_line "$STATE_DIR/outcome")"
+		printf ',"failedSteps":[%s]' "$(print_failed_steps | lines_to_json_items 20)"
+	fi
 }
 
 # print_json_string LIMIT TEXT prints the text as a JSON string, reduced to one line of at most LIMIT ASCII characters.
 print_json_string() {
-	one_line=$(printf '%s' "$2" | tr '\n\t' '  ' | tr -c ' -~' '?' | cut -c "1-$1")
-	printf '"%s"' "$(printf '%s' "$one_line" | sed 's/["\\]/\\&/g')"
+	case $2 in
+	*[!\ -~]* | *[\"\\]*)
+		one_line=$(printf '%s' "$2" | tr '\n\t' '  ' | tr -c ' -~' '?' | cut -c "1-$1")
+		printf '"%s"' "$(printf '%s' "$one_line" | sed 's/["\\]/\\&/g')"
+		;;
+	*) printf "\"%.$1s\"" "$2" ;;
+	esac
 }
 
-# lines_to_json_items quotes each line of standard input and joins them with commas. It escapes nothing.
+# lines_to_json_items LIMIT prints the first LIMIT lines of standard input as the items of a JSON array. Each line is
+# cut to 128 characters.
 lines_to_json_items() {
-	sed 's/.*/"&"/' | tr '\n' , | sed 's/,$//'
+	item_count=0
+	while [ "$item_count" -lt "$1" ] && read -r item; do
+		if [ "$item_count" -gt 0 ]; then
+			printf ,
+		fi
+		print_json_string 128 "$item"
+		item_count=$((item_count + 1))
+	done
 }
 
 print_hostname() {
@@ -49,36 +70,61 @@ print_hostname() {
 }
 
 print_os_name() {
-	cat /etc/os-release /usr/lib/os-release 2>/dev/null | sed -n 's/^PRETTY_NAME=//p' | head -n 1 | tr -d "\"'"
+	sed -n "/^PRETTY_NAME=/{s///; s/[\"']//g; p; q;}" /etc/os-release /usr/lib/os-release 2>/dev/null
 }
 
-# print_addresses ADDRESS_FILE prints the addresses in the file. If it has none, it prints up to 16 that other
-# machines might reach.
+# print_addresses ADDRESS_FILE prints the addresses in the file. If it has none, it prints those that other machines
+# might reach.
 print_addresses() {
 	if [ -s "$1" ]; then
 		cat "$1"
-	elif command -v ip >/dev/null; then
+	elif has_program ip; then
 		internal_interfaces='docker|podman|cni|veth|br-|virbr|lxc|flannel|cali|cilium|tunl|vxlan|kube-|nodelocal'
 		ip -o addr show scope global 2>/dev/null |
-			grep -Ev "^[0-9]+: ($internal_interfaces)| temporary " |
-			sed -n 's|.* inet6\{0,1\} \([0-9a-f.:]*\).*|\1|p' |
-			head -n 16
+			sed -En "/^[0-9]+: ($internal_interfaces)| temporary /d; s|.* inet6? ([0-9a-f.:]*).*|\1|p"
 	else
-		hostname -I 2>/dev/null | tr ' ' '\n' | grep . | head -n 16
+		hostname -I 2>/dev/null | tr ' ' '\n' | grep .
 	fi
 }
 
-# print_ssh_host_key prints the best SSH host key, if the service would accept it. The length is tested apart from
-# the pattern, because GNU grep takes seconds over so large a repeat count.
+# print_ssh_host_key prints the best SSH host key that the service would accept. It prints none while the check-in
+# is early, because cloud-init has yet to replace the keys that came with the image.
 print_ssh_host_key() {
-	best_host_key=$(
-		cat /etc/ssh/ssh_host_ed25519_key.pub /etc/ssh/ssh_host_ecdsa_key.pub /etc/ssh/ssh_host_rsa_key.pub \
-			2>/dev/null |
-			cut -d ' ' -f 1,2 |
-			grep -Ex '(ssh-(ed25519|rsa)|ecdsa-sha2-nistp[0-9]+) AAAA[A-Za-z0-9+/=]+' |
-			head -n 1
-	)
-	if [ "${#best_host_key}" -le 1500 ]; then
-		printf '%s' "$best_host_key"
+	if is_early; then
+		return 0
 	fi
+	for host_key_kind in ed25519 ecdsa rsa; do
+		host_key_file=/etc/ssh/ssh_host_${host_key_kind}_key.pub
+		if [ -r "$host_key_file" ]; then
+			read -r host_key_type host_key_data _ <"$host_key_file"
+			if is_host_key "$host_key_type" "$host_key_data"; then
+				printf '%s %s' "$host_key_type" "$host_key_data"
+				return 0
+			fi
+		fi
+	done
+}
+
+# is_host_key TYPE BASE64
+is_host_key() {
+	case $2 in
+	*[!A-Za-z0-9+/=]*) return 1 ;;
+	esac
+	case "$1 $2" in
+	ssh-ed25519\ AAAA* | ssh-rsa\ AAAA* | ecdsa-sha2-nistp[0-9][0-9][0-9]\ AAAA*) [ $((${#1} + ${#2})) -lt 1500 ] ;;
+	*) false ;;
+	esac
+}
+
+# print_hardware_hash prints a hash that changes when this disk boots on other hardware. It is salted with the
+# machine's ID, so that it does not give the UUID away. Kernels differ in the case of the UUID's letters.
+print_hardware_hash() {
+	for uuid_file in /sys/class/dmi/id/product_uuid /proc/device-tree/vm,uuid /sys/hypervisor/uuid; do
+		hardware_uuid=$(print_first_line "$uuid_file" 2>/dev/null)
+		if [ -n "$hardware_uuid" ] && has_program sha256sum; then
+			hash_and_name=$(printf '%s %s' "$KINDLING_MACHINE_ID" "$hardware_uuid" | tr A-F a-f | sha256sum)
+			printf '%s' "${hash_and_name%% *}"
+			return 0
+		fi
+	done
 }

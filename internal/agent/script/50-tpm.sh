@@ -4,7 +4,11 @@
 # try_bind_attestation_key CHECKIN_SECRET returns 0 or TRY_AGAIN. Neither a refusal nor a missing TPM stops the
 # check-in, because not every machine has a TPM.
 try_bind_attestation_key() {
-	if [ -z "$USES_TPM" ] || has_state attested; then
+	if ! attestation_is_due; then
+		return 0
+	fi
+	# The config may be about to install the tools.
+	if is_early && ! has_program tpm2_createek; then
 		return 0
 	fi
 	ensure_attestation_key >/dev/null 2>"$WORK_DIR/tpm.log"
@@ -16,6 +20,10 @@ try_bind_attestation_key() {
 		say "going on without an attestation key, for want of a TPM or of tpm2-tools: $tpm_error"
 	fi
 	set_flag attested
+}
+
+attestation_is_due() {
+	[ -n "$USES_TPM" ] && ! has_state attested
 }
 
 # ensure_attestation_key makes a key under the endorsement key, unless there is one. The copy in STATE_DIR is saved

@@ -3,18 +3,34 @@
 
 last_announcement=''
 
-# ensure_checked_in returns 0 with the machine checked in, or else the result of the last try.
+# This is `yes` while cloud-init has not come to the config's scripts, and may still add users, mounts and packages.
+CHECKIN_IS_EARLY=no
+
+is_early() {
+	[ "$CHECKIN_IS_EARLY" = yes ]
+}
+
+# ensure_checked_in returns 0 with the machine checked in, or else the result of the last try. While it is early, 0
+# may also mean that the bundle is purged and the check-in is to be repeated.
 ensure_checked_in() {
 	if has_state checked-in; then
+		remove_spent_secret
 		return 0
 	fi
-	if ! command -v curl >/dev/null; then
-		die "curl is missing: add it to the image"
-	fi
+	retry try_find_curl || return
 	run_proof_step require_tools
-	checkin_secret=$(cat "$AGENT_DIR/checkin-secret") || die "the check-in secret is missing"
+	checkin_secret=$(print_first_line "$AGENT_DIR/checkin-secret")
+	if [ -z "$checkin_secret" ]; then
+		# Another run of the agent may have checked in and removed it just now.
+		has_state checked-in || die "the check-in secret is missing"
+	fi
+	# After the purge, this disk has the only copy of the config.
+	flush_disks_once
 	ensure_machine_key
-	machine_key=$(print_machine_key) || die "cannot write the machine key: is $AGENT_DIR full or read-only?"
+	machine_key=$(print_machine_key)
+	if [ -z "$machine_key" ]; then
+		die "cannot write the machine key: is $AGENT_DIR full or read-only?"
+	fi
 
 	retry try_checkin "$checkin_secret" "$machine_key"
 	checkin_result=$?
@@ -24,6 +40,33 @@ ensure_checked_in() {
 		say "no final answer yet; the boot goes on"
 	fi
 	return "$checkin_result"
+}
+
+try_find_curl() {
+	if ! has_program curl; then
+		return "$TRY_AGAIN"
+	fi
+}
+
+# hold_for_checkin SECONDS is ensure_checked_in for a caller that keeps the boot waiting.
+hold_for_checkin() {
+	if ! has_state checked-in && ! has_program curl; then
+		# What is held may be what installs curl, so only the background waits for it.
+		say "curl is missing, so the check-in waits in the background until it is installed"
+		if [ -n "$AWAITS_SECRET_FILES" ]; then
+			die "the secret files cannot be written in time: add curl to the image"
+		fi
+		return "$TRY_AGAIN"
+	fi
+	# The hold does not limit the wait for secret files, because what needs one must not start without it.
+	if [ -z "$AWAITS_SECRET_FILES" ]; then
+		start_hold "$1"
+	fi
+	ensure_checked_in || return
+	# The remaining steps always have a hold, since `agent finish` takes up whatever they leave undone.
+	if ! has_hold; then
+		start_hold "$1"
+	fi
 }
 
 # try_checkin CHECKIN_SECRET MACHINE_KEY
@@ -39,6 +82,10 @@ try_checkin() {
 
 	if [ "$call_result" -eq 0 ]; then
 		announce_machine_state
+		if must_repeat_checkin; then
+			set_flag purged
+			return 0
+		fi
 		receive_secret_files || return
 		record_checkin
 	elif [ "$call_result" -eq "$TRY_AGAIN" ]; then
@@ -54,6 +101,12 @@ try_checkin() {
 	fi
 }
 
+# must_repeat_checkin tests whether a step has to wait for later in the boot. Secret files do, because their folders
+# may not be mounted yet.
+must_repeat_checkin() {
+	is_early && { [ -n "$AWAITS_SECRET_FILES" ] || attestation_is_due; }
+}
+
 # print_checkin_body CHECKIN_SECRET MACHINE_KEY
 print_checkin_body() {
 	printf '{"secret":"%s","key":"%s","status":{%s}}' "$1" "$2" "$(print_status_fields "$STATE_DIR/addresses")"
@@ -61,7 +114,7 @@ print_checkin_body() {
 
 # announce_machine_state speaks only when there is a change, since a machine may ask many times before it is approved.
 announce_machine_state() {
-	announcement="$KINDLING_MACHINE_NAME is $(reply_field state); key fingerprint $(reply_field fingerprint)"
+	announcement="$KINDLING_MACHINE_NAME is $(reply_value state); key fingerprint $(reply_value fingerprint)"
 	if [ "$announcement" != "$last_announcement" ]; then
 		announce "$announcement"
 	fi
@@ -75,6 +128,24 @@ record_checkin() {
 		set_flag directory-due
 	fi
 	sync_paths "$STATE_DIR"
-	save_file "$STATE_DIR/checked-in" 600 </dev/null || return "$TRY_AGAIN"
-	rm -f "$AGENT_DIR/checkin-secret" "$STATE_DIR/refused"
+	# With `:` in place of `true`, a file that cannot be written would end the shell.
+	true >"$STATE_DIR/checked-in" || return "$TRY_AGAIN"
+	remove_state refused
+	remove_state purged
+	remove_spent_secret
+}
+
+# remove_spent_secret flushes the flag first, so that a power cut cannot leave the machine with neither.
+remove_spent_secret() {
+	if [ -e "$AGENT_DIR/checkin-secret" ]; then
+		sync_paths "$STATE_DIR/checked-in" "$STATE_DIR"
+		rm -f "$AGENT_DIR/checkin-secret"
+		sync_paths "$AGENT_DIR"
+	fi
+}
+
+fail_if_files_were_withheld() {
+	if has_state withheld; then
+		die "the secret files were withheld: $(cat "$STATE_DIR/withheld")"
+	fi
 }

@@ -3,7 +3,7 @@
 
 # receive_secret_files acts on what the reply says of the files. They are owed until an operator approves the machine.
 receive_secret_files() {
-	case $(reply_field files) in
+	case $(reply_value files) in
 	owed) return "$TRY_AGAIN" ;;
 	released) write_secret_files || return ;;
 	withheld) reply_field reason >"$STATE_DIR/withheld" ;;
@@ -26,13 +26,21 @@ write_secret_files() {
 	set_flag report-due
 }
 
-# write_secret_file PATH BASE64 writes a file that only root can read. Folders that it makes are open to everyone, as
-# they would be if the config had made them.
+# write_secret_file PATH BASE64 writes a file that only root can read.
 write_secret_file() {
-	(
-		umask 022
-		mkdir -p "${1%/*}/"
-	) || return
+	make_open_folder "${1%/*}" || return
 	printf '%s' "$2" | base64 -d >"$WORK_DIR/file" || return
 	save_file "$1" 600 <"$WORK_DIR/file"
+}
+
+# make_open_folder PATH makes a folder and its parents as the config would have: open to everyone, and labelled for
+# their paths. It flushes each, since a file is lost with its folder.
+make_open_folder() {
+	if [ -d "$1/" ]; then
+		return 0
+	fi
+	make_open_folder "${1%/*}" || return
+	mkdir -p -m 755 "$1" || return
+	restore_labels "$1"
+	sync_paths "${1%/*}/"
 }

@@ -10,9 +10,11 @@ scrub_if_due() {
 	if has_state scrubbed && ! grep -q failed "$STATE_DIR/scrubbed"; then
 		return 0
 	fi
-	while cloud_init_is_running; do
-		sleep 1
-	done
+	if [ "$PROVISIONER" = cloud-init ]; then
+		wait_for_cloud_init
+		# Once the bundle is gone, no later boot could tell that this one was cut short.
+		ensure_outcome
+	fi
 
 	all_outcomes=''
 	for target in $SCRUB_TARGETS; do
@@ -42,12 +44,4 @@ note_scrub_failure() {
 # print_earlier_outcome TARGET prints nothing for a target that has not been tried.
 print_earlier_outcome() {
 	sed -n "s/.*\"$1\":\"\([a-z]*\)\".*/\1/p" "$STATE_DIR/scrubbed" 2>/dev/null
-}
-
-# cloud_init_is_running goes by result.json, which cloud-init writes when its last stage ends.
-cloud_init_is_running() {
-	[ "$PROVISIONER" = cloud-init ] &&
-		[ -d /run/cloud-init ] &&
-		[ ! -e /run/cloud-init/result.json ] &&
-		[ ! -e /run/cloud-init/disabled ]
 }

@@ -27,7 +27,7 @@ scrub_cloud_init_instance() {
 	wipe_and_remove "$1"/user-data.txt* "$1/cloud-config.txt" "$1/obj.pkl" "$1/boothooks"/*
 	for own_script in "$1/scripts"/* "$1/handlers"/* "$1/handlers"/*/* \
 		/var/lib/cloud/handlers/part-handler-* /var/lib/cloud/handlers/*/part-handler-*; do
-		if [ -f "$own_script" ]; then
+		if [ -f "$own_script" ] && [ ! -L "$own_script" ]; then
 			wipe_and_remove "$own_script"
 		fi
 	done

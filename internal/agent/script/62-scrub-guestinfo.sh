@@ -31,7 +31,7 @@ blank_guestinfo_key() {
 }
 
 call_vmware() {
-	if command -v vmware-rpctool >/dev/null; then
+	if has_program vmware-rpctool; then
 		vmware-rpctool "$1" 2>/dev/null
 	else
 		vmtoolsd --cmd "$1" 2>/dev/null
@@ -39,7 +39,7 @@ call_vmware() {
 }
 
 has_vmware_tools() {
-	command -v vmware-rpctool >/dev/null || command -v vmtoolsd >/dev/null
+	has_program vmware-rpctool || has_program vmtoolsd
 }
 
 runs_on_vmware() {

@@ -3,31 +3,36 @@
 
 command_checkin() {
 	if [ $# -eq 0 ]; then
-		hold_seconds=120
+		set -- check_in_without_hold
 	elif [ $# -eq 2 ] && [ "$1" = --hold ] && is_decimal_number "$2"; then
-		hold_seconds=$2
-		# The hold does not limit the wait for secret files, because what needs one must not start without it.
-		if [ -z "$AWAITS_SECRET_FILES" ]; then
-			start_hold "$hold_seconds"
-		fi
+		set -- hold_for_checkin "$2"
 	else
 		exit_with_usage
 	fi
 
-	if ! has_state checked-in; then
-		ensure_checked_in || return
-		# The remaining steps always have a hold, since `agent finish` takes up whatever they leave undone.
-		if ! has_hold; then
-			start_hold "$hold_seconds"
-		fi
-		report_if_due
-		if has_state directory-due && [ "$(reply_field state)" != unapproved ]; then
-			retry try_directory
-		fi
+	if has_state checked-in; then
+		remove_spent_secret
+	else
+		"$@" || return
+		report_and_fetch_directory
 	fi
-	if has_state withheld; then
-		die "the secret files were withheld: $(cat "$STATE_DIR/withheld")"
+	fail_if_files_were_withheld
+}
+
+# check_in_without_hold limits only the steps that follow the check-in.
+check_in_without_hold() {
+	ensure_checked_in || return
+	start_hold 120
+}
+
+# report_and_fetch_directory takes the steps that follow a check-in, for as long as the hold lasts. Their failure is
+# not the check-in's.
+report_and_fetch_directory() {
+	report_if_due
+	if has_state directory-due && [ "$(reply_value state)" != unapproved ]; then
+		retry try_directory
 	fi
+	return 0
 }
 
 # is_decimal_number refuses a leading zero, because the shell would read such a number as octal.
@@ -43,6 +48,7 @@ command_finish() {
 	if has_state refused; then
 		return 0
 	fi
+	leave_time_for_hold || return
 	ensure_checked_in || return
 	scrub_if_due
 	report_if_due
@@ -51,19 +57,40 @@ command_finish() {
 	fi
 }
 
-# command_refresh repeats the status for the timer. It stops for good once the machine is revoked or deleted.
+# command_refresh repeats the status for the timer. It stops for good only once the service says that the machine is
+# revoked. A 401 may mean that it was deleted, but also that its record is being restored.
 command_refresh() {
 	if ! has_state checked-in || has_state ended; then
 		return 0
 	fi
+	runs_to_skip=0 next_backoff=0
+	if has_state backoff; then
+		read -r runs_to_skip next_backoff <"$STATE_DIR/backoff"
+	fi
+	if [ "${runs_to_skip:-0}" -gt 0 ]; then
+		echo "$((runs_to_skip - 1)) $next_backoff" >"$STATE_DIR/backoff"
+		return 0
+	fi
+
 	start_hold 60
 	retry try_report "$STATE_DIR/addresses"
 	refresh_result=$?
-	if was_refused_with 401 "$refresh_result" || was_refused_with 410 "$refresh_result"; then
+	if was_refused_with 410 "$refresh_result"; then
 		set_flag ended
-		return 0
+	elif was_refused_with 401 "$refresh_result"; then
+		back_off "${next_backoff:-0}"
+	else
+		return "$refresh_result"
 	fi
-	return "$refresh_result"
+}
+
+# back_off RUNS has the timer skip so many runs. In a row of 401s it skips 0, 1, 2, 4, 8, and 16 from then on.
+back_off() {
+	case $1 in
+	0) echo "0 1" ;;
+	16) echo "16 16" ;;
+	*) echo "$1 $(($1 * 2))" ;;
+	esac >"$STATE_DIR/backoff"
 }
 
 command_status() {

@@ -3,6 +3,11 @@
 
 main() {
 	find_agent_dir || exit "$FAILED"
+	# This command needs no settings, so that it can be repeated.
+	if [ "$*" = forget ]; then
+		command_forget
+		return
+	fi
 	load_settings
 	make_state_dir || exit "$FAILED"
 	make_work_dir || exit "$FAILED"
@@ -18,6 +23,8 @@ main() {
 	directory) command_directory "$@" ;;
 	finish) command_finish ;;
 	refresh) command_refresh ;;
+	outcome) command_outcome "$@" ;;
+	cloud-init) command_cloud_init "$@" ;;
 	*) exit_with_usage ;;
 	esac
 }

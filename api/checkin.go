@@ -41,10 +41,19 @@ type Status struct {
 	Addresses  []string `json:"addresses,omitempty"`
 	OS         string   `json:"os,omitempty"`
 	SSHHostKey string   `json:"sshHostKey,omitempty"` // TYPE BASE64, with no comment
-	Failed     string   `json:"failed,omitempty"`     // what went wrong on the machine, if anything
+	Failed     string   `json:"failed,omitempty"`     // the message of `agent status --failed`, if any
+
+	// Outcome is OutcomeOK or OutcomeFailed once provisioning has ended, and empty until then.
+	Outcome Outcome `json:"outcome,omitempty"`
+	// FailedSteps names up to 20 cloud-init modules or systemd units, and only with OutcomeFailed. The
+	// name "interrupted" stands for a first boot that was cut short.
+	FailedSteps []string `json:"failedSteps,omitempty"`
+	// HardwareHash is a salted hash of the hardware's UUID, in 64 lower-case hex digits.
+	HardwareHash string `json:"hardwareHash,omitempty"`
 }
 
-// StatusRequest is the body of PUT /v1/status. Its status replaces the last one whole.
+// StatusRequest is the body of PUT /v1/status. Its status replaces the last one, except that an
+// empty outcome or hardware hash leaves the stored one as it is.
 type StatusRequest struct {
 	Status
 	// FilesWritten confirms the secret files, which ends their release.

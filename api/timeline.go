@@ -25,6 +25,10 @@ const (
 	EventFilesDelivered EventType = "files-delivered"
 	EventFilesWithheld  EventType = "files-withheld"
 	EventScrubbed       EventType = "scrubbed"
+
+	EventProvisioned        EventType = "provisioned"
+	EventProvisioningFailed EventType = "provisioning-failed"
+	EventHardwareChanged    EventType = "hardware-changed"
 )
 
 // Event is one line of a machine's timeline. A timeline keeps only the first few events of each type.

@@ -17,7 +17,10 @@ paths:
       security: [{token: []}, {tokenInQuery: []}]
       responses:
         "200":
-          description: The answer to a fleet's token. It is a second pointer, which holds a ticket. Follow it.
+          description: >-
+            The answer to a fleet's token. It is a second pointer, which holds a ticket. Follow it.
+            A client whose User-Agent begins `Cloud-Init/` also gets a 200 in place of each 400, 401 and 410 below,
+            with a shell script that prints the reason and exits 1.
           content: {text/plain: {schema: {type: string, minLength: 1}}}
         "400": {$ref: "#/components/responses/Problem"}
         "302":
@@ -399,7 +402,23 @@ components:
         addresses: {type: array, description: At most 16., items: {type: string}}
         os: {type: string, description: One line of at most 128 bytes.}
         sshHostKey: {type: string, description: "`TYPE BASE64` with no comment, in at most 1,500 characters. It must parse as a whole Ed25519, ECDSA or RSA public key."}
-        failed: {type: string, description: One line of at most 512 bytes.}
+        failed: {type: string, description: "The message of `agent status --failed`: one line of at most 512 bytes."}
+        outcome:
+          type: string
+          description: >-
+            `ok` or `failed` once provisioning has ended. If it is empty or left out, the stored outcome and its
+            `failedSteps` stay.
+        failedSteps:
+          type: array
+          description: >-
+            Only with the outcome `failed`: at most 20 names of cloud-init modules or systemd units, or `interrupted`.
+            Each is 1 to 128 letters, digits and `:_.@\-`.
+          items: {type: string}
+        hardwareHash:
+          type: string
+          description: >-
+            A salted hash of the hardware's UUID, in 64 lower-case hex digits. If it is empty or left out, the stored
+            one stays.
     Report:
       type: object
       properties:
@@ -506,7 +525,8 @@ components:
           type: string
           description: A timeline keeps the first 8 of each type.
           enum: [created, fetched, checked-in, approved, purged, expired, delivered, revoked, replay-refused, conflict,
-            checkin-refused, terminated, attestation-key, files-released, files-delayed, files-delivered, files-withheld, scrubbed]
+            checkin-refused, terminated, attestation-key, files-released, files-delayed, files-delivered, files-withheld, scrubbed,
+            provisioned, provisioning-failed, hardware-changed]
         address: {type: string, description: The address that the request came from. It never identifies a machine.}
         by: {type: string}
         detail: {type: string}

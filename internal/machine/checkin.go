@@ -87,7 +87,7 @@ func (m *Machine) acceptFirstCheckin(c Checkin) {
 	if c.Status != nil {
 		// The invalid fields are dropped, because an odd host name must not cost a machine its boot.
 		status, _ := c.Status.validFields()
-		m.Reported = &ReportedStatus{Status: status, At: c.At}
+		m.storeStatus(c.Trigger, status)
 	}
 }
 

@@ -36,7 +36,7 @@ type ReportedStatus struct {
 	At time.Time `json:"lastSeenAt"`
 }
 
-// Report is what the agent sends after its check-in. Its status replaces the last one whole.
+// Report is what the agent sends after its check-in.
 type Report struct {
 	Status       Status
 	FilesWritten bool
@@ -62,7 +62,7 @@ func (m *Machine) AcceptReport(t Trigger, r Report) error {
 	for _, target := range ScrubTargets {
 		m.recordScrub(t, target, r.Scrubbed[target])
 	}
-	return m.recordStatus(t.At, status)
+	return m.recordStatus(t, status.keeping(m.lastStatus()))
 }
 
 // recordScrub takes the first outcome, and after that only a success that follows a failure. So a
@@ -77,9 +77,9 @@ func (m *Machine) recordScrub(t Trigger, target, outcome string) {
 }
 
 // recordStatus stores an unchanged status once a minute, and a changed one up to maxStatusChanges times.
-func (m *Machine) recordStatus(now time.Time, status Status) error {
+func (m *Machine) recordStatus(t Trigger, status Status) error {
 	last := m.Reported
-	sameMinute := last != nil && last.At.Truncate(time.Minute).Equal(now.Truncate(time.Minute))
+	sameMinute := last != nil && last.At.Truncate(time.Minute).Equal(t.At.Truncate(time.Minute))
 	if sameMinute && reflect.DeepEqual(last.Status, status) {
 		return nil
 	}
@@ -90,7 +90,22 @@ func (m *Machine) recordStatus(now time.Time, status Status) error {
 		return refusal.New(refusal.OverLimit,
 			"the status has changed %d times in this minute: report less often", maxStatusChanges)
 	}
-	m.Reported = &ReportedStatus{Status: status, At: now}
+	m.storeStatus(t, status)
 	m.StatusChanges++
 	return nil
+}
+
+// storeStatus replaces the status, and adds its news to the timeline.
+func (m *Machine) storeStatus(t Trigger, status Status) {
+	m.noteHardwareChange(t, m.lastStatus().HardwareHash, status.HardwareHash)
+	m.noteOutcome(t, status.Outcome)
+	m.Reported = &ReportedStatus{Status: status, At: t.At}
+}
+
+// lastStatus returns the stored status, which is empty if the machine has reported none.
+func (m *Machine) lastStatus() Status {
+	if m.Reported == nil {
+		return Status{}
+	}
+	return m.Reported.Status
 }

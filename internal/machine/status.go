@@ -29,13 +29,17 @@ type Status struct {
 	OS         string   `json:"os,omitempty"`
 	SSHHostKey string   `json:"sshHostKey,omitempty"`
 	Failed     string   `json:"failed,omitempty"`
+
+	Outcome      Outcome  `json:"outcome,omitempty"`
+	FailedSteps  []string `json:"failedSteps,omitempty"`
+	HardwareHash string   `json:"hardwareHash,omitempty"`
 }
 
 // validFields returns the status without its invalid fields, and an error if it had any. What it
 // returns is safe in a hosts file, a known_hosts file and a terminal.
 func (s Status) validFields() (Status, error) {
 	var err error
-	invalid := func(rule string, limit int) { err = refusal.New(refusal.InvalidRequest, rule, limit) }
+	invalid := func(rule string, args ...any) { err = refusal.New(refusal.InvalidRequest, rule, args...) }
 
 	if len(s.Hostname) > maxHostname || !charset.Only(s.Hostname, charset.Alphanumeric+"-._") {
 		s.Hostname = ""
@@ -58,7 +62,33 @@ func (s Status) validFields() (Status, error) {
 	if !allValid {
 		invalid("addresses is at most %d IP addresses, with no prefix length, port or zone", maxAddresses)
 	}
+	s.FailedSteps, allValid = validFailedSteps(s.FailedSteps, s.Outcome)
+	if !allValid {
+		invalid("failedSteps goes with the outcome failed, and is at most %d names of 1 to %d letters, "+
+			`digits and :_.@\-`, maxFailedSteps, maxStepName)
+	}
+	if s.Outcome != "" && outcomeEvents[s.Outcome] == "" {
+		s.Outcome = ""
+		invalid("outcome is %s or %s, or is left out until provisioning has ended", OutcomeOK, OutcomeFailed)
+	}
+	if s.HardwareHash != "" && !isHardwareHash(s.HardwareHash) {
+		s.HardwareHash = ""
+		invalid("hardwareHash is %d lower-case hex digits", hardwareHashLength)
+	}
 	return s, err
+}
+
+// keeping returns the status with the last one's outcome and hardware hash, where it has none of its
+// own. Two processes of the agent report at the same time, and only one of them may know the outcome.
+func (s Status) keeping(last Status) Status {
+	if s.Outcome == "" {
+		s.Outcome = last.Outcome
+		s.FailedSteps = last.FailedSteps
+	}
+	if s.HardwareHash == "" {
+		s.HardwareHash = last.HardwareHash
+	}
+	return s
 }
 
 // validAddresses returns each valid address once, in its standard spelling.

@@ -28,6 +28,10 @@ const (
 	EventFilesDelivered EventType = "files-delivered"
 	EventFilesWithheld  EventType = "files-withheld"
 	EventScrubbed       EventType = "scrubbed"
+
+	EventProvisioned        EventType = "provisioned"
+	EventProvisioningFailed EventType = "provisioning-failed"
+	EventHardwareChanged    EventType = "hardware-changed"
 )
 
 // MaxEventsPerType bounds the timeline. Each type has its own bound, so that a flood of one type can

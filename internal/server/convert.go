@@ -108,12 +108,14 @@ func attestationKeyToAPI(k machine.AttestationKey) api.AttestationKey {
 func statusFromAPI(s api.Status) machine.Status {
 	return machine.Status{
 		Hostname: s.Hostname, Addresses: s.Addresses, OS: s.OS, SSHHostKey: s.SSHHostKey, Failed: s.Failed,
+		Outcome: machine.Outcome(s.Outcome), FailedSteps: s.FailedSteps, HardwareHash: s.HardwareHash,
 	}
 }
 
 func reportedToAPI(r *machine.ReportedStatus) api.ReportedStatus {
 	status := api.Status{
 		Hostname: r.Hostname, Addresses: r.Addresses, OS: r.OS, SSHHostKey: r.SSHHostKey, Failed: r.Failed,
+		Outcome: api.Outcome(r.Outcome), FailedSteps: r.FailedSteps, HardwareHash: r.HardwareHash,
 	}
 	return api.ReportedStatus{Status: status, LastSeenAt: r.At}
 }

@@ -91,6 +91,7 @@ func TestWireConstantsEqualTheServicesOwn(t *testing.T) {
 		"machine.State":     "api.State",
 		"machine.EventType": "api.EventType",
 		"machine.FileState": "api.FileState",
+		"machine.Outcome":   "api.Outcome",
 		"fleet.State":       "api.FleetState",
 		"doctor.Verdict":    "api.Verdict",
 		"refusal.Reason":    "api.Reason",

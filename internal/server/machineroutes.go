@@ -29,6 +29,8 @@ func MachineRoutes(svc *service.Service) []Route {
 type machineHandlers struct{ service *service.Service }
 
 func (h machineHandlers) boot(r *request) error {
+	r.refuseWithScript = provisioner.NeedsDeadPointerScript(r.UserAgent())
+	r.w.Header().Set("Vary", "User-Agent")
 	query := r.URL.Query()
 	answer, err := h.service.Boots.Boot(r.Context(), service.BootRequest{
 		Caller:     r.caller,

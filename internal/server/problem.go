@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"kindling/api"
+	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
 )
 
@@ -39,6 +40,12 @@ func (r *request) sendProblem(err error, requestID string) {
 	problem, known := problems[refusal.ReasonOf(err)]
 	if !known {
 		problem = problems[refusal.Unavailable]
+	}
+	isFinal := problem.status < http.StatusInternalServerError
+	if isFinal && r.refuseWithScript {
+		r.sendText(provisioner.DeadPointerScript(string(problem.reason), err.Error()))
+		r.statusInScript = problem.status
+		return
 	}
 	switch problem.status {
 	case http.StatusServiceUnavailable:

@@ -19,6 +19,11 @@ type request struct {
 	caller service.Caller
 	w      http.ResponseWriter
 	status int // as it was sent
+
+	// refuseWithScript has a final refusal sent as a 200 with a script, for a client that an error would
+	// lock out. statusInScript is then the status that any other client would have got.
+	refuseWithScript bool
+	statusInScript   int
 }
 
 // name returns the machine, fleet, cluster or key that the path names.

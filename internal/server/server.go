@@ -149,7 +149,12 @@ func (c Config) logRequest(r *request, err error, took time.Duration) {
 	if naming.IsValid(r.name()) {
 		attrs = append(attrs, slog.String("name", r.name()))
 	}
-	attrs = append(attrs, slog.Int("status", r.status), slog.Int64("ms", took.Milliseconds()))
+	// A refusal has the same status in the log for every client, so that one query finds them all.
+	status := cmp.Or(r.statusInScript, r.status)
+	if status != r.status {
+		attrs = append(attrs, slog.Int("sentStatus", r.status))
+	}
+	attrs = append(attrs, slog.Int("status", status), slog.Int64("ms", took.Milliseconds()))
 	c.Log.LogAttrs(r.Context(), level, "request", attrs...)
 }
 

@@ -64,7 +64,7 @@ func (w *World) serveAndCheck(handler http.Handler, router routers.Router, out h
 	r.Body = readerOf(body)
 	answer := httptest.NewRecorder()
 	handler.ServeHTTP(answer, r)
-	if isError(answer) {
+	if isRefusal(answer) {
 		_, _ = w.Write(answer.Body.Bytes())
 	}
 
@@ -102,12 +102,18 @@ func validateExchange(router routers.Router, r *http.Request, answer *httptest.R
 		Header:                 answer.Header(),
 		Body:                   readerOf(answer.Body.Bytes()),
 	})
-	if isError(answer) {
+	if isRefusal(answer) {
 		return answerErr
 	}
 	return errors.Join(answerErr, openapi3filter.ValidateRequest(r.Context(), request))
 }
 
 func isError(answer *httptest.ResponseRecorder) bool { return answer.Code >= http.StatusBadRequest }
+
+// isRefusal is true of an error, and of the script that cloud-init gets in place of one.
+func isRefusal(answer *httptest.ResponseRecorder) bool {
+	isText := strings.HasPrefix(answer.Header().Get("Content-Type"), "text/plain")
+	return isError(answer) || isText && bytes.HasPrefix(answer.Body.Bytes(), []byte("#!/bin/sh\n"))
+}
 
 func readerOf(body []byte) io.ReadCloser { return io.NopCloser(bytes.NewReader(body)) }

@@ -679,6 +679,21 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: !If [HasTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
 
+  FailedBootAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A machine reported that its config failed. Run kindling machine list --outcome failed.
+      Namespace: Kindling
+      MetricName: FailedBoots
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
   ServerErrorAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:

@@ -46,9 +46,10 @@ type Generation struct {
 
 // Activity says what a fleet's machines are doing, and why any were refused.
 type Activity struct {
-	Machines  map[State]int  `json:"machines"`
-	LimitUsed int            `json:"limitUsed"` // in this clock hour
-	Refusals  []RefusalCount `json:"refusals"`  // in the last 24 hours, newest first
+	Machines  map[State]int   `json:"machines"`
+	Outcomes  map[Outcome]int `json:"outcomes,omitempty"` // the same machines, by what they reported
+	LimitUsed int             `json:"limitUsed"`          // in this clock hour
+	Refusals  []RefusalCount  `json:"refusals"`           // in the last 24 hours, newest first
 }
 
 // RefusalCount is how often machines were refused for one reason in one clock hour.
@@ -66,6 +67,8 @@ type ApplyFleetRequest struct {
 	FleetOptions
 	// Limit is the most new machines in a clock hour: 1,000 by default.
 	Limit int `json:"limit,omitempty" blank:"refused"`
+	// NoCheck is as in CreateMachineRequest.
+	NoCheck bool `json:"noCheck,omitempty"`
 }
 
 // RotateFleetRequest is the body of POST /v1/admin/fleets/{name}/rotate.

@@ -96,6 +96,9 @@ type CreateMachineRequest struct {
 	TTL Duration `json:"ttl,omitempty" blank:"refused"`
 	// Replace revokes and purges a machine of the same name first.
 	Replace bool `json:"replace,omitempty"`
+	// NoCheck skips the checks of the config, but for its size and that it is no Kindling pointer. It is
+	// not stored, and the same config is the same input with it and without it.
+	NoCheck bool `json:"noCheck,omitempty"`
 }
 
 // CreateMachineResponse is the answer to a CreateMachineRequest.
@@ -130,6 +133,7 @@ type MachineFilter struct {
 	Fleet      string
 	Cluster    string
 	InstanceID string
+	Outcome    Outcome   // OutcomeNone matches machines that have reported none
 	Since      time.Time // matches machines that were created at or after it
 }
 

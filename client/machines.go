@@ -43,7 +43,8 @@ func (c *Client) Machines(ctx context.Context, filter api.MachineFilter) iter.Se
 		withQuery("state", strings.Join(states, ",")).
 		withQuery("fleet", filter.Fleet).
 		withQuery("cluster", filter.Cluster).
-		withQuery("instanceId", filter.InstanceID)
+		withQuery("instanceId", filter.InstanceID).
+		withQuery("outcome", string(filter.Outcome))
 	if !filter.Since.IsZero() {
 		first = first.withQuery("since", filter.Since.UTC().Format(time.RFC3339Nano))
 	}

@@ -105,6 +105,10 @@ paths:
         - {name: since, in: query, description: Only machines created at or after this time., schema: {type: string, format: date-time}}
         - {name: cluster, in: query, schema: {type: string}}
         - {name: instanceId, in: query, schema: {type: string}}
+        - name: outcome
+          in: query
+          description: The outcome that the machine reported, or `none` for a machine that has reported none.
+          schema: {type: string, enum: [ok, failed, none]}
       responses:
         <<: *failures
         "200":
@@ -478,6 +482,11 @@ components:
           tpm: {type: boolean}
           scrub: {type: array, items: {type: string, enum: [filesystem, guestinfo]}}
         config: &config {type: string, format: byte, description: At most 4 MiB before base64.}
+        noCheck: &noCheck
+          type: boolean
+          description: >-
+            Skip the checks of the config, but for its size and that it is no Kindling pointer. This is not stored,
+            and the same config is the same input with it and without it.
         ttl: {$ref: "#/components/schemas/Duration"}
         replace: {type: boolean, description: Revoke and purge a machine of this name first.}
     CreatedMachine:
@@ -556,6 +565,7 @@ components:
       properties:
         <<: *options
         config: *config
+        noCheck: *noCheck
         template: {type: boolean}
         limit: {type: integer, minimum: 1, maximum: 1000000, default: 1000}
     FleetOptions:
@@ -609,6 +619,10 @@ components:
       required: [machines, limitUsed, refusals]
       properties:
         machines: {type: object, description: The number of machines in each state., additionalProperties: {type: integer}}
+        outcomes:
+          type: object
+          description: The number of machines that reported `ok`, that reported `failed`, and that reported `none`.
+          additionalProperties: {type: integer}
         limitUsed: {type: integer, description: How much of the limit is used in this clock hour.}
         refusals: {type: array, description: "The refusals of the last 24 hours, newest first.", items: {$ref: "#/components/schemas/RefusalCount"}}
     RefusalCount:

@@ -12,5 +12,5 @@ import (
 
 func main() {
 	env := lambda.Env{Getenv: os.Getenv, Out: os.Stdout}
-	runtime.Start(lambda.Admin(env, validate.Validate))
+	runtime.Start(lambda.Admin(env, validate.Validate, validate.Unchecked))
 }

@@ -12,6 +12,7 @@ type check struct {
 	*app
 	format   string
 	template bool
+	noCheck  bool
 }
 
 type checkResult struct {
@@ -27,6 +28,7 @@ func (a *app) checkCommand() *cobra.Command {
 	cmd := newCommand("check FILE", "Validate a config as an upload would, with no service", c.run)
 	addFormatFlag(cmd, &c.format)
 	addTemplateFlag(cmd, &c.template)
+	addNoCheckFlag(cmd, &c.noCheck)
 	return cmd
 }
 
@@ -35,7 +37,11 @@ func (c *check) run(_ context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	config, err := validate.Validate(input, c.format, c.template)
+	readConfig, verdict := validate.Validate, "valid"
+	if c.noCheck {
+		readConfig, verdict = validate.Unchecked, "not checked"
+	}
+	config, err := readConfig(input, c.format, c.template)
 	if err != nil {
 		return err
 	}
@@ -48,6 +54,6 @@ func (c *check) run(_ context.Context, args []string) error {
 	}
 	return c.printResult(result, func() {
 		c.printWarnings(result.Warnings)
-		c.stdoutLinef("valid: %s", formatConfigKind(config.Kind))
+		c.stdoutLinef("%s: %s", verdict, formatConfigKind(config.Kind))
 	})
 }

@@ -3,6 +3,8 @@ package cli_test
 import (
 	"strings"
 	"testing"
+
+	. "kindling/internal/testkit"
 )
 
 func TestCheckWarnsOfASecondFetchAndKnowsTemplates(t *testing.T) {
@@ -20,4 +22,15 @@ func TestCheckWarnsOfASecondFetchAndKnowsTemplates(t *testing.T) {
 	template := s.pipe("#cloud-config\nhostname: @@machine.name@@\n")
 	template.run(1, "check -")
 	template.run(0, "check - --template")
+}
+
+func TestEveryCommandThatReadsAConfigTakesNoCheck(t *testing.T) {
+	t.Parallel()
+	s, _ := startServe(t, t.TempDir())
+	broken := s.pipe(CloudInit + "runcmd: [\n")
+	for _, line := range []string{"check -", "machine create a --config -", "fleet apply f --config -"} {
+		broken.run(1, line)
+		Contains(t, broken.run(0, line+" --no-check").stderr, "not checked", "--no-check")
+	}
+	Contains(t, broken.run(0, "check - --no-check").stdout, "not checked: cloud-init")
 }

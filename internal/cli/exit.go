@@ -13,12 +13,13 @@ import (
 
 // The exit codes are documented and scripts depend on them, so they must not change.
 const (
-	exitFailed   = 1
-	exitUsage    = 2
-	exitTimeout  = 3
-	exitExpired  = 4
-	exitRevoked  = 5
-	exitWithheld = 6
+	exitFailed             = 1
+	exitUsage              = 2
+	exitTimeout            = 3
+	exitExpired            = 4
+	exitRevoked            = 5
+	exitWithheld           = 6
+	exitProvisioningFailed = 7
 )
 
 // exitError is an error with an exit code of its own.

@@ -16,6 +16,7 @@ import (
 // `kindling fleet apply` share them.
 type deliveryFlags struct {
 	configPath  string
+	noCheck     bool
 	caPath      string
 	secretFiles []string    // each is PATH=NAME
 	options     api.Options // the options that a flag sets directly
@@ -26,6 +27,7 @@ func (d *deliveryFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&d.configPath, "config", "", "the config `FILE`, up to 4 MiB")
 	markRequired(cmd, "config")
 	addFormatFlag(cmd, &d.options.Format)
+	addNoCheckFlag(cmd, &d.noCheck)
 	addDurationFlag(cmd, &d.options.Window, "window",
 		"how long the pointer works after its first fetch (default 30m, at most 24h)")
 
@@ -52,6 +54,11 @@ func (d *deliveryFlags) addTo(cmd *cobra.Command) {
 func addFormatFlag(cmd *cobra.Command, format *string) {
 	cmd.Flags().StringVar(format, "format", "", "ignition, cloud-init or raw (default: detect; raw is never detected)")
 	setCompletions(cmd, "format", api.FormatIgnition, api.FormatCloudInit, api.FormatRaw)
+}
+
+func addNoCheckFlag(cmd *cobra.Command, noCheck *bool) {
+	cmd.Flags().BoolVar(noCheck, "no-check", false,
+		"skip the checks of the config, but for its size and that it is no Kindling pointer")
 }
 
 func addTemplateFlag(cmd *cobra.Command, template *bool) {

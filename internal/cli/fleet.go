@@ -45,7 +45,7 @@ func collectFleets(ctx context.Context, admin *client.Client) ([]api.Fleet, erro
 }
 
 func (a *app) fleetShowCommand() *cobra.Command {
-	const short = "Show a fleet: its machines by state, its limit, and recent refusals"
+	const short = "Show a fleet: its machines by state and outcome, its limit, and recent refusals"
 	return a.newAdminCommand("show NAME", short, a.showFleet)
 }
 

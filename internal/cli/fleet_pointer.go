@@ -42,6 +42,7 @@ func (c *fleetApply) run(ctx context.Context, admin *client.Client, args []strin
 		Config:       config,
 		FleetOptions: api.FleetOptions{Options: options, Template: c.template},
 		Limit:        c.limit,
+		NoCheck:      c.delivery.noCheck,
 	})
 	if err != nil {
 		return err

@@ -34,11 +34,21 @@ func (a *app) printFleetDetails(f api.Fleet) {
 		"Format", f.Options.Format,
 		"Options", formatOptionsAsFlags(f.Options),
 		"Machines", formatStateCounts(activity.Machines),
+		"Outcomes", formatOutcomeCounts(activity.Outcomes),
 		"Limit", fmt.Sprintf("%d of %d used this hour", activity.LimitUsed, f.Limit),
 	)
 	a.printSection("Revisions", revisionRows(f.Revisions), "none")
 	a.printSection("Pointer generations", generationRows(f.Generations), "none")
 	a.printSection("Refusals in the last 24 hours", refusalRows(activity.Refusals), "none")
+}
+
+// formatOutcomeCounts returns "" if there are no machines to count.
+func formatOutcomeCounts(counts map[api.Outcome]int) string {
+	if len(counts) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d ok, %d failed, %d not reported",
+		counts[api.OutcomeOK], counts[api.OutcomeFailed], counts[api.OutcomeNone])
 }
 
 func revisionRows(revisions []api.Revision) [][]string {

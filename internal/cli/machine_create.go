@@ -33,7 +33,9 @@ func (c *machineCreate) run(ctx context.Context, admin *client.Client, args []st
 	if err != nil {
 		return err
 	}
-	request := api.CreateMachineRequest{Config: config, Options: options, TTL: c.ttl, Replace: c.replace}
+	request := api.CreateMachineRequest{
+		Config: config, Options: options, TTL: c.ttl, Replace: c.replace, NoCheck: c.delivery.noCheck,
+	}
 	created, err := admin.CreateMachine(ctx, args[0], request)
 	if err != nil {
 		return err

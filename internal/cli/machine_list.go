@@ -25,6 +25,9 @@ func (a *app) machineListCommand() *cobra.Command {
 	cmd.Flags().StringVar(&c.filter.Cluster, "cluster", "", "only machines of the cluster with this `NAME`")
 	cmd.Flags().StringVar(&c.filter.InstanceID, "instance-id", "",
 		"only the machine that this EC2 instance `ID` checked in as")
+	cmd.Flags().StringVar((*string)(&c.filter.Outcome), "outcome", "",
+		"only machines that reported this `OUTCOME` of their provisioning: ok, failed, or none so far")
+	setCompletions(cmd, "outcome", string(api.OutcomeOK), string(api.OutcomeFailed), string(api.OutcomeNone))
 	addPastTimeFlag(cmd, &c.filter.Since, "since", "only machines created since then: an age like 2h, a date or a time")
 	return cmd
 }

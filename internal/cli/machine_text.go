@@ -15,10 +15,12 @@ import (
 // This file prints machines for people to read.
 
 func (a *app) printMachineTable(machines []api.Machine) {
-	rows := [][]string{{"NAME", "STATE", "FORMAT", "CREATED", "BUNDLE", "NOTE"}}
+	rows := [][]string{{"NAME", "STATE", "FORMAT", "CREATED", "BUNDLE", "OUTCOME", "NOTE"}}
 	for _, m := range machines {
 		created := formatTime(&m.CreatedAt)
-		rows = append(rows, []string{m.Name, string(m.State), m.Format, created, bundleState(m), formatTroubles(m)})
+		rows = append(rows, []string{
+			m.Name, string(m.State), m.Format, created, bundleState(m), string(m.Outcome()), formatTroubles(m),
+		})
 	}
 	a.printTable(rows)
 }
@@ -34,12 +36,17 @@ func bundleState(m api.Machine) string {
 	}
 }
 
+// troubleEvents are the events that a listing notes.
+var troubleEvents = []api.EventType{
+	api.EventConflict, api.EventReplayRefused, api.EventCheckinRefused, api.EventHardwareChanged,
+}
+
 // formatTroubles lists what an operator should look into. The machine's own report comes last, so that
 // no part of it can be mistaken for something that the service said.
 func formatTroubles(m api.Machine) string {
 	var troubles []string
-	for _, eventType := range []api.EventType{api.EventConflict, api.EventReplayRefused, api.EventCheckinRefused} {
-		if slices.ContainsFunc(m.Timeline, func(e api.Event) bool { return e.Type == eventType }) {
+	for _, eventType := range troubleEvents {
+		if hasEvent(m, eventType) {
 			troubles = append(troubles, strings.ReplaceAll(string(eventType), "-", " "))
 		}
 	}
@@ -53,6 +60,10 @@ func formatTroubles(m api.Machine) string {
 		troubles = append(troubles, fmt.Sprintf("reports failed: %.60s", m.Reported.Failed))
 	}
 	return strings.Join(troubles, ", ")
+}
+
+func hasEvent(m api.Machine, eventType api.EventType) bool {
+	return slices.ContainsFunc(m.Timeline, func(e api.Event) bool { return e.Type == eventType })
 }
 
 func hasFilesIn(m api.Machine, state api.FileState) bool {
@@ -87,6 +98,7 @@ func (a *app) printMachineDetails(m api.Machine) {
 		"Required role", m.RequireRole,
 		"Instance", m.InstanceID,
 		"Scrub", formatScrubResults(m),
+		"Warning", formatCloneWarning(m),
 	)
 	if m.SecretFiles != nil {
 		a.printSecretFiles(*m.SecretFiles)
@@ -105,6 +117,13 @@ func formatFleetOrigin(m api.Machine) string {
 		return ""
 	}
 	return fmt.Sprintf("%s, revision %d, pointer generation %d", m.Fleet, m.Revision, m.Generation)
+}
+
+func formatCloneWarning(m api.Machine) string {
+	if !hasEvent(m, api.EventHardwareChanged) {
+		return ""
+	}
+	return "it has reported from more than one piece of hardware, so its disk may have been cloned or moved"
 }
 
 func formatScrubResults(m api.Machine) string {
@@ -131,7 +150,10 @@ func (a *app) printReportedStatus(status api.ReportedStatus) {
 		"  Addresses", strings.Join(status.Addresses, " "),
 		"  OS", status.OS,
 		"  SSH host key", status.SSHHostKey,
-		"  Failed", status.Failed,
+		"  Hardware hash", status.HardwareHash,
+		"  Outcome", cmp.Or(string(status.Outcome), "none so far"),
+		"  Failed steps", strings.Join(status.FailedSteps, " "),
+		"  Failure message", status.Failed,
 	)
 }
 
@@ -148,12 +170,20 @@ func (a *app) printTimeline(m api.Machine) {
 	for _, e := range m.Timeline {
 		seen[e.Type]++
 		if seen[e.Type] == machine.MaxEventsPerType {
-			e.Detail = strings.TrimSpace(e.Detail + " (any later ones are only in the log)")
+			e.Detail = strings.TrimSpace(e.Detail + " " + whereLaterEventsGo(e.Type))
 		}
 		elapsed := api.Duration(max(e.At.Sub(m.CreatedAt), 0).Round(time.Second))
 		rows = append(rows, []string{formatTime(&e.At), "+" + elapsed.String(), string(e.Type), formatEventDetail(e)})
 	}
 	a.printSection("Timeline", rows, "none")
+}
+
+// whereLaterEventsGo is the note on the last event of a type that the timeline has room for.
+func whereLaterEventsGo(eventType api.EventType) string {
+	if eventType == api.EventHardwareChanged {
+		return "(any later ones are not recorded)"
+	}
+	return "(any later ones are only in the log)"
 }
 
 // formatEventDetail writes "by CALLER from ADDRESS: DETAIL", without the parts that the event lacks.

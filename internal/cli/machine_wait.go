@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,7 +17,8 @@ import (
 
 type machineWait struct {
 	*app
-	timeout api.Duration
+	timeout     api.Duration
+	provisioned bool
 }
 
 func (a *app) machineWaitCommand() *cobra.Command {
@@ -24,13 +26,21 @@ func (a *app) machineWaitCommand() *cobra.Command {
 	cmd := a.newAdminCommand("wait NAME", "Wait until a machine has checked in and its bundle is purged", c.run)
 	cmd.Long = cmd.Short + `.
 
+With --provisioned it also waits for the machine to report the outcome of its config. A raw config
+has no agent to report one, and an agent of an earlier release never does.
+
 Exit codes:
-  0  registered (or delivered, for a raw config), purged, and with its secret files
+  0  registered (or delivered, for a raw config), purged, and with its secret files;
+     with --provisioned, its outcome is also ok
   1  the service could not be asked, or there is no such machine
+  2  the command line is wrong, or has --provisioned for a raw config
   3  the timeout passed first
   4  expired
   5  revoked, terminated, deleted or replaced
-  6  registered, but its secret files were withheld`
+  6  registered, but its secret files were withheld
+  7  with --provisioned, its outcome is failed`
+	cmd.Flags().BoolVar(&c.provisioned, "provisioned", false,
+		"also wait until the machine reports that its provisioning has ended")
 	addDurationFlag(cmd, &c.timeout, "timeout", "give up after this long; 0 waits for ever")
 	allowBlank(cmd, "timeout")
 	return cmd
@@ -41,7 +51,11 @@ func (c *machineWait) run(ctx context.Context, admin *client.Client, args []stri
 	if m.Name == "" {
 		return waitErr
 	}
-	if err := c.printResultOrLinef(m, "%s is %s; bundle: %s", m.Name, m.State, bundleState(m)); err != nil {
+	line := fmt.Sprintf("%s is %s; bundle: %s", m.Name, m.State, bundleState(m))
+	if c.provisioned {
+		line += "; outcome: " + string(m.Outcome())
+	}
+	if err := c.printResultOrLinef(m, "%s", line); err != nil {
 		return err
 	}
 	return waitErr
@@ -57,7 +71,7 @@ func (c *machineWait) pollUntilOver(ctx context.Context, admin *client.Client, n
 	timeout := cmp.Or(time.Duration(c.timeout), retry.Forever)
 	err := retry.Backoff(timeout).Until(ctx, func() (done bool) {
 		m, readErr = rereadMachine(ctx, admin, name, m)
-		if readErr != nil || hasBootSucceeded(m) || bootFailure(m) != nil {
+		if readErr != nil || c.hasSucceeded(m) || c.failure(m) != nil {
 			return true
 		}
 		progress.update(fmt.Sprintf("%s is %s, %s", m.Name, m.State, formatWaitingFor(m)))
@@ -71,8 +85,21 @@ func (c *machineWait) pollUntilOver(ctx context.Context, admin *client.Client, n
 	case readErr != nil:
 		return m, readErr
 	default:
-		return m, bootFailure(m)
+		return m, c.failure(m)
 	}
+}
+
+func (c *machineWait) hasSucceeded(m api.Machine) bool {
+	return hasBootSucceeded(m) && (!c.provisioned || m.Outcome() == api.OutcomeOK)
+}
+
+// failure returns the error, with its exit code, for a wait that cannot succeed any more. What the
+// service knows comes before what the machine says.
+func (c *machineWait) failure(m api.Machine) error {
+	if !c.provisioned {
+		return bootFailure(m)
+	}
+	return cmp.Or(bootFailure(m), provisioningFailure(m))
 }
 
 // rereadMachine returns the machine as it is now. If the service is down and the machine has been
@@ -115,6 +142,19 @@ func bootFailure(m api.Machine) error {
 	}
 }
 
+// provisioningFailure returns the error for a machine that reports a failure, or that has no agent to report.
+func provisioningFailure(m api.Machine) error {
+	switch {
+	case m.Outcome() == api.OutcomeFailed:
+		steps := cmp.Or(strings.Join(m.Reported.FailedSteps, ", "), "it names no step")
+		return exitErrorf(exitProvisioningFailed, "%s reports that its provisioning failed: %s", m.Name, steps)
+	case m.Outcome() == api.OutcomeNone && m.Format == api.FormatRaw:
+		return usageErrorf("%s has a raw config, so it has no agent to report an outcome: drop --provisioned", m.Name)
+	default:
+		return nil
+	}
+}
+
 func formatWaitingFor(m api.Machine) string {
 	delay := whyFilesAreDelayed(m)
 	switch {
@@ -124,6 +164,8 @@ func formatWaitingFor(m api.Machine) string {
 		return "waiting for the check-in"
 	case m.State == api.StateUnapproved:
 		return "waiting for `kindling machine approve`"
+	case hasBootSucceeded(m):
+		return "waiting for the outcome of its provisioning"
 	case delay != "":
 		return "waiting for its secret files: " + delay
 	case m.PurgedAt != nil:

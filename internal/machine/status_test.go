@@ -18,6 +18,8 @@ func FuzzStatus(f *testing.F) {
 		`{"sshHostKey":"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIGtra2tra2tra2tra2tra2tra2tra2tra2tra2tra2tr"}`,
 		`{"sshHostKey":"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5\nAAAA","hostname":"\u212a","os":"\u001b[2J"}`,
 		`{"addresses":["fe80::1%a b",""],"scrubbed":{"filesystem":"done"},"filesWritten":true}`,
+		`{"outcome":"failed","failedSteps":["scripts-user","a b","var-lib\\x2dx.mount"],"hardwareHash":"AB"}`,
+		`{"outcome":"ok\n","failedSteps":["\u001b[2J"]}`,
 	} {
 		f.Add([]byte(seed))
 	}
@@ -51,6 +53,10 @@ func FuzzStatus(f *testing.F) {
 			hasSeparator := strings.ContainsAny(words, " \",\\#")
 			hasNonASCII := strings.ContainsFunc(words, func(c rune) bool { return c > unicode.MaxASCII })
 			if len(all) > 3200 || hasControl || hasSeparator || hasNonASCII {
+				t.Fatalf("stored %+v", s)
+			}
+			outcome := string(s.Outcome) + strings.Join(s.FailedSteps, "") + s.HardwareHash
+			if len(outcome) > 2700 || strings.ContainsFunc(outcome, func(c rune) bool { return c <= ' ' || c > '~' }) {
 				t.Fatalf("stored %+v", s)
 			}
 		}

@@ -15,6 +15,7 @@ func (h adminHandlers) applyFleet(r *request, req api.ApplyFleetRequest) error {
 		Config:  req.Config,
 		Options: fleet.Options{Options: optionsFromAPI(req.Options), Template: req.Template},
 		Limit:   req.Limit,
+		NoCheck: req.NoCheck,
 	})
 	if err != nil {
 		return err

@@ -15,6 +15,7 @@ func (h adminHandlers) createMachine(r *request, req api.CreateMachineRequest) e
 		Options: optionsFromAPI(req.Options),
 		TTL:     time.Duration(req.TTL),
 		Replace: req.Replace,
+		NoCheck: req.NoCheck,
 	})
 	if err != nil {
 		return err

@@ -182,10 +182,16 @@ func activityToAPI(a service.Activity) *api.Activity {
 	for state, count := range a.Machines {
 		machines[api.State(state)] = count
 	}
+	outcomes := map[api.Outcome]int{}
+	for outcome, count := range a.Outcomes {
+		outcomes[api.Outcome(outcome)] = count
+	}
 	countToAPI := func(c service.RefusalCount) api.RefusalCount {
 		return api.RefusalCount{Hour: c.Hour, Reason: api.Reason(c.Reason), Count: c.Count, Capped: c.Capped}
 	}
-	return &api.Activity{Machines: machines, LimitUsed: a.PlacesTaken, Refusals: convertAll(a.Refusals, countToAPI)}
+	return &api.Activity{
+		Machines: machines, Outcomes: outcomes, LimitUsed: a.PlacesTaken, Refusals: convertAll(a.Refusals, countToAPI),
+	}
 }
 
 func fleetPointerToAPI(p service.FleetPointer) api.FleetPointer {

@@ -112,6 +112,14 @@ func TestStatesListsEveryState(t *testing.T) {
 	}
 }
 
+func TestOutcomesListsEveryOutcome(t *testing.T) {
+	listed := convertAll(api.Outcomes(), func(outcome api.Outcome) string { return string(outcome) })
+	slices.Sort(listed)
+	if declared := constantsOf(t, "api.Outcome"); !slices.Equal(listed, declared) {
+		t.Errorf("api.Outcomes lists %q, and api declares %q", listed, declared)
+	}
+}
+
 // A reason with no entry would be answered with a 503, which a machine retries.
 func TestEveryReasonHasAProblemWithTheSameText(t *testing.T) {
 	for _, reason := range constantsOf(t, "refusal.Reason") {

@@ -101,6 +101,13 @@ func parseMachineFilter(params url.Values) (service.MachineFilter, error) {
 			filter.States = append(filter.States, state)
 		}
 	}
+	if params.Has("outcome") {
+		outcome := params.Get("outcome")
+		if !slices.Contains(api.Outcomes(), api.Outcome(outcome)) {
+			return filter, refusal.New(refusal.InvalidRequest, "`outcome` is one of %v", api.Outcomes())
+		}
+		filter.Outcome = machine.Outcome(outcome)
+	}
 	if params.Has("since") {
 		since, err := time.Parse(time.RFC3339, params.Get("since"))
 		if err != nil {

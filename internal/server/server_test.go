@@ -108,6 +108,8 @@ func TestBadRequestsNameTheCause(t *testing.T) {
 		{"DELETE", "/v1/admin/machines/kept?state=bogus", "", 400, "pending booting"},
 		{"POST", "/v1/admin/machines/kept/revoke?" + Marker, "", 400, "does not know"},
 		{"GET", "/v1/admin/machines?state=,", "", 400, "pending booting"},
+		{"GET", "/v1/admin/machines?outcome=" + Marker, "", 400, "ok failed none"},
+		{"GET", "/v1/admin/machines?outcome=", "", 400, "outcome is empty"},
 		{"GET", "/v1/admin/machines?fleet=", "", 400, "fleet is empty"},
 		{"GET", "/v1/admin/machines?since=yesterday", "", 400, "since is"},
 		{"GET", "/v1/admin/machines?limit=201", "", 400, "1 to 200"},

@@ -42,6 +42,7 @@ func (s *Fleets) logChange(ctx context.Context, message string, f *fleet.Fleet) 
 // Activity says what a fleet's machines are doing, and why any were refused.
 type Activity struct {
 	Machines    map[machine.State]int
+	Outcomes    map[machine.Outcome]int
 	PlacesTaken int // under the limit, in this clock hour
 	Refusals    []RefusalCount
 }
@@ -52,7 +53,7 @@ func (s *Fleets) Get(ctx context.Context, name string) (FleetSnapshot, Activity,
 	if err != nil {
 		return FleetSnapshot{}, Activity{}, err
 	}
-	activity := Activity{Machines: map[machine.State]int{}}
+	activity := Activity{Machines: map[machine.State]int{}, Outcomes: map[machine.Outcome]int{}}
 	activity.PlacesTaken, activity.Refusals, err = s.counters.read(ctx, f)
 	if err != nil {
 		return FleetSnapshot{}, Activity{}, err
@@ -61,6 +62,7 @@ func (s *Fleets) Get(ctx context.Context, name string) (FleetSnapshot, Activity,
 		if m.Origin.FleetID == f.ID {
 			m.ApplyDeadlines(s.clock.now())
 			activity.Machines[m.State]++
+			activity.Outcomes[m.Outcome()]++
 		}
 	})
 	return s.snapshot(f), activity, err

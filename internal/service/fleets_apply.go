@@ -19,7 +19,8 @@ type ApplyRequest struct {
 	Name    string
 	Config  []byte
 	Options fleet.Options
-	Limit   int // zero for the default
+	Limit   int  // zero for the default
+	NoCheck bool // skips the checks of the config; it is no part of the input
 }
 
 // Applied is the answer to an ApplyRequest.
@@ -82,7 +83,7 @@ func (s *Fleets) validate(caller Caller, req ApplyRequest) (*validApply, error) 
 		return nil, refusal.New(refusal.InvalidRequest,
 			"a fleet needs Ignition or cloud-init, which can follow a second pointer: create raw machines one by one")
 	}
-	config, options, err := s.validator.validate(caller, req.Config, req.Options)
+	config, options, err := s.validator.validate(caller, req.Config, req.Options, req.NoCheck)
 	if err != nil {
 		return nil, err
 	}

@@ -120,6 +120,10 @@ func (r *machineRecords) logEvents(ctx context.Context, m *machine.Machine, even
 			r.metrics.Add(telemetry.Checkins, 1)
 		case e.Type == machine.EventExpired && m.HasFetched():
 			r.metrics.Add(telemetry.AbandonedBoots, 1)
+		case e.Type == machine.EventProvisioned:
+			r.metrics.Add(telemetry.ProvisionedBoots, 1)
+		case e.Type == machine.EventProvisioningFailed:
+			r.metrics.Add(telemetry.FailedBoots, 1)
 		case e.Type == machine.EventPurged && m.HasFetched():
 			r.metrics.Add(telemetry.FetchToPurge, e.At.Sub(m.FetchedAt).Seconds())
 		}

@@ -48,6 +48,7 @@ type MachineFilter struct {
 	Fleet      string
 	Cluster    string
 	InstanceID string
+	Outcome    machine.Outcome
 	Since      time.Time // matches machines that were created at or after it
 }
 
@@ -56,6 +57,7 @@ func (f MachineFilter) matches(m *machine.Machine) bool {
 		(f.Fleet == "" || f.Fleet == m.Origin.Fleet) &&
 		(f.Cluster == "" || f.Cluster == m.Cluster) &&
 		(f.InstanceID == "" || f.InstanceID == m.InstanceID) &&
+		(f.Outcome == "" || f.Outcome == m.Outcome()) &&
 		!m.CreatedAt.Before(f.Since)
 }
 

@@ -23,6 +23,7 @@ type CreateRequest struct {
 	Options machine.Options
 	TTL     time.Duration // zero for the default
 	Replace bool
+	NoCheck bool // skips the checks of the config; it is no part of the input
 }
 
 // Created is the answer to a CreateRequest.
@@ -56,7 +57,7 @@ func (s *Machines) Create(ctx context.Context, caller Caller, req CreateRequest)
 		return Created{}, refusal.New(refusal.InvalidRequest,
 			"`ttl` must be from 1s to %s", machine.Duration(machine.MaxTTL))
 	}
-	config, options, err := s.validator.validate(caller, req.Config, fleet.Options{Options: req.Options})
+	config, options, err := s.validator.validate(caller, req.Config, fleet.Options{Options: req.Options}, req.NoCheck)
 	if err != nil {
 		return Created{}, err
 	}

@@ -36,6 +36,8 @@ type Config struct {
 	SigningRegion string
 	// Validate is passed in, so that only the admin function links a validator.
 	Validate ValidateFunc
+	// Unchecked takes the place of Validate for a request with NoCheck.
+	Unchecked ValidateFunc
 
 	Now     func() time.Time
 	Random  io.Reader
@@ -74,7 +76,8 @@ func New(c Config) *Service {
 	counters := &counters{records: c.Records, clock: clock, log: c.Log}
 	bundles := &bundles{objects: c.Objects, signingRegion: c.SigningRegion}
 	validator := &validator{
-		checkConfig: c.Validate, secrets: c.Secrets, verifiesAWSSignatures: c.VerifiesAWSSignatures(),
+		checkConfig: c.Validate, readUnchecked: c.Unchecked,
+		secrets: c.Secrets, verifiesAWSSignatures: c.VerifiesAWSSignatures(),
 	}
 	latches := &Latches{table: newLatchTable(c.Records), machines: machines, clock: clock, log: c.Log}
 

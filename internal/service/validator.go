@@ -12,13 +12,15 @@ import (
 // validator checks a config together with its options, for a machine and for a fleet alike.
 type validator struct {
 	checkConfig           ValidateFunc
+	readUnchecked         ValidateFunc
 	secrets               store.Secrets
 	verifiesAWSSignatures bool
 }
 
-// validate returns the config and the options in the form in which they are hashed and stored.
+// validate returns the config and the options in the form in which they are hashed and stored. The
+// options are checked even with noCheck.
 func (v *validator) validate(
-	caller Caller, data []byte, options fleet.Options,
+	caller Caller, data []byte, options fleet.Options, noCheck bool,
 ) (config provisioner.Config, _ fleet.Options, err error) {
 	options.Options, err = options.Normalize()
 	if err != nil {
@@ -32,7 +34,11 @@ func (v *validator) validate(
 			return config, options, err
 		}
 	}
-	config, err = v.checkConfig(data, options.Format, options.Template)
+	readConfig := v.checkConfig
+	if noCheck {
+		readConfig = v.readUnchecked
+	}
+	config, err = readConfig(data, options.Format, options.Template)
 	if err != nil {
 		return config, options, err
 	}

@@ -12,12 +12,14 @@ type Metric string
 
 // The metrics. docs/operating.md explains each.
 const (
-	Boots          Metric = "Boots"
-	Checkins       Metric = "Checkins"
-	Refusals       Metric = "Refusals"
-	AbandonedBoots Metric = "AbandonedBoots"
-	FetchToPurge   Metric = "FetchToPurgeSeconds"
-	OverduePurges  Metric = "OverduePurges"
+	Boots            Metric = "Boots"
+	Checkins         Metric = "Checkins"
+	Refusals         Metric = "Refusals"
+	AbandonedBoots   Metric = "AbandonedBoots"
+	ProvisionedBoots Metric = "ProvisionedBoots"
+	FailedBoots      Metric = "FailedBoots"
+	FetchToPurge     Metric = "FetchToPurgeSeconds"
+	OverduePurges    Metric = "OverduePurges"
 )
 
 // Metrics writes CloudWatch's embedded metric format. A nil *Metrics writes nothing.

@@ -79,6 +79,7 @@ func (w *World) Restart() {
 		Secrets:       w.Folder.Secrets,
 		SigningRegion: "us-east-1",
 		Validate:      validate.Validate,
+		Unchecked:     validate.Unchecked,
 		Now:           w.Now,
 		Random:        w.Random,
 		Workers:       4,

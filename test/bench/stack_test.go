@@ -37,7 +37,7 @@ type stack struct {
 func newStack(env lambda.Env) *stack {
 	return &stack{
 		register: lambda.Register(env),
-		admin:    lambda.Admin(env, validate.Validate),
+		admin:    lambda.Admin(env, validate.Validate, validate.Unchecked),
 		aws:      env.HTTP,
 	}
 }

@@ -110,6 +110,8 @@ func TestDigestsAreFrozen(t *testing.T) {
 	add("machine", "ttl", Ignition, `"ttl": "7d"`)
 	add("machine", "raw", Marker, `"format": "raw"`)
 	add("machine", "cloud-init", CloudInit, ``)
+	add("machine", "no-check", Ignition, `"noCheck": true`)
+	add("fleet", "no-check", Ignition, `"noCheck": true`)
 	add("fleet", "limit", Ignition, `"limit": 5`)
 	add("fleet", "template", CloudInit+"# @@machine.id@@\n", `"template": true`)
 	compareGolden(t, "digests.txt", lines)
@@ -126,6 +128,7 @@ func TestStoredBytesAreFrozen(t *testing.T) {
 	w.addFleets()
 	w.Advance(time.Minute)
 	w.Sweep()
+	w.addFailedAndClonedMachine()
 
 	var lines []string
 	for _, item := range storedItems(w.World) {
@@ -159,6 +162,19 @@ func (w goldenWorld) addRegisteredMachine() {
 	status := `{"hostname": "host", "addresses": ["192.0.2.1"], "os": "Linux",
 		"sshHostKey": "` + hostKey + `", "failed": "a unit", "scrubbed": {"filesystem": "done"}}`
 	w.mustSend("PUT", "/v1/status", "registered/"+m.Key, status)
+}
+
+// addFailedAndClonedMachine leaves a machine that reported a failure, and then other hardware. It comes
+// last, because each record uses up IDs that the later ones would have had.
+func (w goldenWorld) addFailedAndClonedMachine() {
+	m := w.Machine(w.put("machines/failed", CloudInit, `"noCheck": true`))
+	w.Boot(m)
+	for _, status := range []string{
+		`{"outcome": "failed", "failedSteps": ["scripts-user"], "hardwareHash": "` + strings.Repeat("a", 64) + `"}`,
+		`{"hardwareHash": "` + strings.Repeat("b", 64) + `"}`,
+	} {
+		w.mustSend("PUT", "/v1/status", "failed/"+m.Key, status)
+	}
 }
 
 // addRevokedMachine leaves a machine that was revoked while it was owed secret files.

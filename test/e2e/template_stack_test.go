@@ -22,7 +22,6 @@ import (
 	"kindling/internal/machine"
 	"kindling/internal/server"
 	"kindling/internal/telemetry"
-	"kindling/internal/validate"
 )
 
 const (
@@ -47,7 +46,7 @@ var functionCode = map[string]struct {
 	start  func(lambda.Env)
 }{
 	"Register": {server.MachineRoutes(nil), func(e lambda.Env) { lambda.Register(e) }},
-	"Admin":    {server.AdminRoutes(nil, nil), func(e lambda.Env) { lambda.Admin(e, validate.Validate) }},
+	"Admin":    {server.AdminRoutes(nil, nil), func(e lambda.Env) { lambda.Admin(e, nil, nil) }},
 	"Purge":    {nil, func(e lambda.Env) { lambda.Purge(e) }},
 }
 

@@ -19,11 +19,12 @@ func Register(env Env) HTTPHandler {
 
 // Admin returns the handler of the function that operators call. The validator is passed in, so that
 // the other two functions do not link it.
-func Admin(env Env, validate service.ValidateFunc) HTTPHandler {
+func Admin(env Env, validate, unchecked service.ValidateFunc) HTTPHandler {
 	bucket := env.bucket()
 	config := env.serviceConfig(bucket)
 	env.addSecrets(&config)
 	config.Validate = validate
+	config.Unchecked = unchecked
 	svc := service.New(config)
 	routes := server.AdminRoutes(svc, doctor.New(svc, config, awsstore.Settings{Bucket: bucket}))
 	return newGatewayHandler(config, routes, env.Getenv("KINDLING_ENDPOINT"))

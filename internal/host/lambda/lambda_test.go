@@ -37,7 +37,7 @@ type functions struct {
 func start(t *testing.T, variables ...string) *functions {
 	f := &functions{t: t}
 	env := f.aws.Env(&f.output, variables...)
-	f.admin = lambda.Admin(env, validate.Validate)
+	f.admin = lambda.Admin(env, validate.Validate, validate.Unchecked)
 	f.register = lambda.Register(env)
 	f.purge = lambda.Purge(env)
 	t.Cleanup(func() {
@@ -287,4 +287,29 @@ func TestOnlySecretsUnderThePrefixCanBeNamed(t *testing.T) {
 		event.Body = `{"secretFiles":[{"path":"/a","secret":"` + name + `"}],` + event.Body[1:]
 		f.send(event, status)
 	}
+}
+
+// The adapter splits a header at its commas, and sends a body that it takes for binary in base64.
+func TestCloudInitGetsItsScriptThroughTheAdapter(t *testing.T) {
+	f := start(t)
+	f.create()
+	f.call("machine-revoke", 200)
+	for _, userAgent := range []string{"Cloud-Init/22.2.2", "Cloud-Init/25.1.4 (a, b)"} {
+		event := sample[httpEvent](f, "boot")
+		event.Headers["user-agent"] = userAgent
+		answer := f.send(event, 200)
+		isScript := strings.HasPrefix(answer.Body, "#!/bin/sh\n") && !answer.IsBase64Encoded
+		if !isScript || answer.Headers["Cache-Control"] != "no-store" {
+			t.Errorf("%s got %+v", userAgent, answer)
+		}
+	}
+	Contains(t, f.output.String(), `"Reason":"revoked","Refusals":1`)
+}
+
+func TestTheAdminFunctionCanSkipTheChecks(t *testing.T) {
+	f := start(t)
+	event := sample[httpEvent](f, "machine-create")
+	request := api.CreateMachineRequest{Config: []byte("#cloud-config\nruncmd: [\n"), NoCheck: true}
+	event.Body = string(Must(json.Marshal(request))(t))
+	f.send(event, 201)
 }

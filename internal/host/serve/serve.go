@@ -51,15 +51,16 @@ type Server struct {
 func New(folder *bolt.Folder, endpoint string, log *slog.Logger) *Server {
 	objects := &checkedObjects{Objects: folder.Objects, log: log}
 	config := service.Config{
-		Records:  folder.Records,
-		Objects:  objects,
-		Ring:     folder.Ring,
-		Secrets:  folder.Secrets,
-		Validate: validate.Validate,
-		Now:      time.Now,
-		Random:   rand.Reader,
-		Workers:  workers,
-		Log:      log,
+		Records:   folder.Records,
+		Objects:   objects,
+		Ring:      folder.Ring,
+		Secrets:   folder.Secrets,
+		Validate:  validate.Validate,
+		Unchecked: validate.Unchecked,
+		Now:       time.Now,
+		Random:    rand.Reader,
+		Workers:   workers,
+		Log:       log,
 	}
 	svc := service.New(config)
 	objects.purger = svc.Purger

@@ -52,3 +52,20 @@ func TestAMissingSecretShowsUntilFetchConfirmsTheFile(t *testing.T) {
 	s.run(0, "machine wait a --timeout 1ms")
 	Contains(t, s.run(0, "machine delete a --release-instance --json").stdout, `"name": "a"`, `"instances": []`)
 }
+
+// Only cloud-init itself is refused with a script, which fetch must not print as a config.
+func TestFetchSeesTheRefusalOfADeadCloudInitPointer(t *testing.T) {
+	t.Parallel()
+	s := shellFor(New(t))
+	spent := s.pipe(CloudInit).run(0, "machine create a --config -").stdout
+	s.pipe(spent).run(0, "fetch - --checkin")
+	revoked := s.pipe(CloudInit).run(0, "fleet apply f --config -").stdout
+	s.run(0, "fleet revoke f")
+	for cause, pointer := range map[string]string{"spent": spent, "revoked": revoked} {
+		refused := s.pipe(pointer).run(1, "fetch -")
+		Contains(t, refused.stderr, cause)
+		if refused.stdout != "" {
+			t.Errorf("%s: fetch printed %q", cause, refused.stdout)
+		}
+	}
+}

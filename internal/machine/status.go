@@ -43,37 +43,37 @@ func (s Status) validFields() (Status, error) {
 
 	if len(s.Hostname) > maxHostname || !charset.Only(s.Hostname, charset.Alphanumeric+"-._") {
 		s.Hostname = ""
-		invalid("hostname is at most %d letters, digits, hyphens, dots and underscores", maxHostname)
+		invalid("`hostname` is at most %d letters, digits, hyphens, dots and underscores", maxHostname)
 	}
 	if !isOneLine(s.OS, maxOS) {
 		s.OS = ""
-		invalid("os is one line of at most %d bytes, with no control characters", maxOS)
+		invalid("`os` is one line of at most %d bytes, with no control characters", maxOS)
 	}
 	if !isOneLine(s.Failed, maxFailure) {
 		s.Failed = ""
-		invalid("failed is one line of at most %d bytes, with no control characters", maxFailure)
+		invalid("`failed` is one line of at most %d bytes, with no control characters", maxFailure)
 	}
 	if s.SSHHostKey != "" && !isHostKey(s.SSHHostKey) {
 		s.SSHHostKey = ""
-		invalid("sshHostKey is `TYPE BASE64` with no comment, in at most %d characters", maxHostKey)
+		invalid("`sshHostKey` is `TYPE BASE64` with no comment, in at most %d characters", maxHostKey)
 	}
 	addresses, allValid := validAddresses(s.Addresses)
 	s.Addresses = addresses
 	if !allValid {
-		invalid("addresses is at most %d IP addresses, with no prefix length, port or zone", maxAddresses)
+		invalid("`addresses` is at most %d IP addresses, with no prefix length, port or zone", maxAddresses)
 	}
 	s.FailedSteps, allValid = validFailedSteps(s.FailedSteps, s.Outcome)
 	if !allValid {
-		invalid("failedSteps goes with the outcome failed, and is at most %d names of 1 to %d letters, "+
+		invalid("`failedSteps` goes with `outcome: failed`, and is at most %d names of 1 to %d letters, "+
 			`digits and :_.@\-`, maxFailedSteps, maxStepName)
 	}
 	if s.Outcome != "" && outcomeEvents[s.Outcome] == "" {
 		s.Outcome = ""
-		invalid("outcome is %s or %s, or is left out until provisioning has ended", OutcomeOK, OutcomeFailed)
+		invalid("`outcome` is %s or %s, or is left out until provisioning has ended", OutcomeOK, OutcomeFailed)
 	}
 	if s.HardwareHash != "" && !isHardwareHash(s.HardwareHash) {
 		s.HardwareHash = ""
-		invalid("hardwareHash is %d lower-case hex digits", hardwareHashLength)
+		invalid("`hardwareHash` is %d lower-case hex digits", hardwareHashLength)
 	}
 	return s, err
 }

@@ -121,7 +121,7 @@ func TestAReportWithAnInvalidOutcomeIsRefused(t *testing.T) {
 	w := New(t)
 	m := registered(w)
 	for _, outcome := range []api.Outcome{api.OutcomeNone, "OK", Marker} {
-		Refused(t, reportStatus(m, api.Status{Outcome: outcome}), 400, api.ReasonInvalidRequest, "outcome is")
+		Refused(t, reportStatus(m, api.Status{Outcome: outcome}), 400, api.ReasonInvalidRequest, "`outcome` is")
 	}
 	longest := strings.Repeat("a", 128)
 	for _, status := range []api.Status{

@@ -98,6 +98,24 @@ func TestSecretsKeysAndLatchesStillCount(t *testing.T) {
 	})
 }
 
+func TestAnOldRecordHasNoOutcomeUntilItReportsOne(t *testing.T) {
+	Each(t, func(t *testing.T, w *World, r Release) {
+		all := w.Machines(api.MachineFilter{})
+		if silent := w.Machines(api.MachineFilter{Outcome: api.OutcomeNone}); len(silent) != len(all) {
+			t.Errorf("only %d of %d machines have no outcome", len(silent), len(all))
+		}
+		before := w.Show("registered")
+		credential := client.MachineCredential{Name: "registered", Key: r.Checkins["registered"].Key}
+		status := api.Status{Outcome: api.OutcomeOK, HardwareHash: strings.Repeat("a", 64)}
+		Must(w.Admin.ReportStatus(t.Context(), credential, api.StatusRequest{Status: status}))(t)
+		after := w.Show("registered")
+		newEvents := after.Timeline[len(before.Timeline):]
+		if after.Outcome() != api.OutcomeOK || len(newEvents) != 1 || newEvents[0].Type != api.EventProvisioned {
+			t.Errorf("got %+v", after)
+		}
+	})
+}
+
 // containsJSON reports whether the JSON tree got has all that want has. An object in it may have more fields.
 func containsJSON(got, want any) bool {
 	switch want := want.(type) {

@@ -313,3 +313,14 @@ func TestTheAdminFunctionCanSkipTheChecks(t *testing.T) {
 	event.Body = string(Must(json.Marshal(request))(t))
 	f.send(event, 201)
 }
+
+func TestAFailedOutcomeIsCountedAndShown(t *testing.T) {
+	f := start(t)
+	f.create()
+	f.fetch()
+	f.expectOK("checkin", "status")
+	Contains(t, f.output.String(), `"FailedBoots":1`)
+	if m := decode[api.Machine](t, f.call("machine-show", 200)); m.Outcome() != api.OutcomeFailed {
+		t.Errorf("got %+v", m.Reported)
+	}
+}

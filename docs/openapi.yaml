@@ -17,7 +17,10 @@ paths:
       security: [{token: []}, {tokenInQuery: []}]
       responses:
         "200":
-          description: The answer to a fleet's token. It is a second pointer, which holds a ticket. Follow it.
+          description: >-
+            The answer to a fleet's token. It is a second pointer, which holds a ticket. Follow it.
+            A client whose User-Agent begins `Cloud-Init/` also gets a 200 in place of each 400, 401 and 410 below,
+            with a shell script that prints the reason and exits 1.
           content: {text/plain: {schema: {type: string, minLength: 1}}}
         "400": {$ref: "#/components/responses/Problem"}
         "302":
@@ -102,6 +105,10 @@ paths:
         - {name: since, in: query, description: Only machines created at or after this time., schema: {type: string, format: date-time}}
         - {name: cluster, in: query, schema: {type: string}}
         - {name: instanceId, in: query, schema: {type: string}}
+        - name: outcome
+          in: query
+          description: The outcome that the machine reported, or `none` for a machine that has reported none.
+          schema: {type: string, enum: [ok, failed, none]}
       responses:
         <<: *failures
         "200":
@@ -399,7 +406,23 @@ components:
         addresses: {type: array, description: At most 16., items: {type: string}}
         os: {type: string, description: One line of at most 128 bytes.}
         sshHostKey: {type: string, description: "`TYPE BASE64` with no comment, in at most 1,500 characters. It must parse as a whole Ed25519, ECDSA or RSA public key."}
-        failed: {type: string, description: One line of at most 512 bytes.}
+        failed: {type: string, description: "The message of `agent status --failed`: one line of at most 512 bytes."}
+        outcome:
+          type: string
+          description: >-
+            `ok` or `failed` once provisioning has ended. If it is empty or left out, the stored outcome and its
+            `failedSteps` stay.
+        failedSteps:
+          type: array
+          description: >-
+            Only with the outcome `failed`: at most 20 names of cloud-init modules or systemd units, or `interrupted`.
+            Each is 1 to 128 letters, digits and `:_.@\-`.
+          items: {type: string}
+        hardwareHash:
+          type: string
+          description: >-
+            A salted hash of the hardware's UUID, in 64 lower-case hex digits. If it is empty or left out, the stored
+            one stays.
     Report:
       type: object
       properties:
@@ -459,6 +482,11 @@ components:
           tpm: {type: boolean}
           scrub: {type: array, items: {type: string, enum: [filesystem, guestinfo]}}
         config: &config {type: string, format: byte, description: At most 4 MiB before base64.}
+        noCheck: &noCheck
+          type: boolean
+          description: >-
+            Skip the checks of the config, but for its size and that it is no Kindling pointer. This is not stored,
+            and the same config is the same input with it and without it.
         ttl: {$ref: "#/components/schemas/Duration"}
         replace: {type: boolean, description: Revoke and purge a machine of this name first.}
     CreatedMachine:
@@ -506,7 +534,8 @@ components:
           type: string
           description: A timeline keeps the first 8 of each type.
           enum: [created, fetched, checked-in, approved, purged, expired, delivered, revoked, replay-refused, conflict,
-            checkin-refused, terminated, attestation-key, files-released, files-delayed, files-delivered, files-withheld, scrubbed]
+            checkin-refused, terminated, attestation-key, files-released, files-delayed, files-delivered, files-withheld, scrubbed,
+            provisioned, provisioning-failed, hardware-changed]
         address: {type: string, description: The address that the request came from. It never identifies a machine.}
         by: {type: string}
         detail: {type: string}
@@ -536,6 +565,7 @@ components:
       properties:
         <<: *options
         config: *config
+        noCheck: *noCheck
         template: {type: boolean}
         limit: {type: integer, minimum: 1, maximum: 1000000, default: 1000}
     FleetOptions:
@@ -589,6 +619,10 @@ components:
       required: [machines, limitUsed, refusals]
       properties:
         machines: {type: object, description: The number of machines in each state., additionalProperties: {type: integer}}
+        outcomes:
+          type: object
+          description: The number of machines that reported `ok`, that reported `failed`, and that reported `none`.
+          additionalProperties: {type: integer}
         limitUsed: {type: integer, description: How much of the limit is used in this clock hour.}
         refusals: {type: array, description: "The refusals of the last 24 hours, newest first.", items: {$ref: "#/components/schemas/RefusalCount"}}
     RefusalCount:

@@ -108,12 +108,14 @@ func attestationKeyToAPI(k machine.AttestationKey) api.AttestationKey {
 func statusFromAPI(s api.Status) machine.Status {
 	return machine.Status{
 		Hostname: s.Hostname, Addresses: s.Addresses, OS: s.OS, SSHHostKey: s.SSHHostKey, Failed: s.Failed,
+		Outcome: machine.Outcome(s.Outcome), FailedSteps: s.FailedSteps, HardwareHash: s.HardwareHash,
 	}
 }
 
 func reportedToAPI(r *machine.ReportedStatus) api.ReportedStatus {
 	status := api.Status{
 		Hostname: r.Hostname, Addresses: r.Addresses, OS: r.OS, SSHHostKey: r.SSHHostKey, Failed: r.Failed,
+		Outcome: api.Outcome(r.Outcome), FailedSteps: r.FailedSteps, HardwareHash: r.HardwareHash,
 	}
 	return api.ReportedStatus{Status: status, LastSeenAt: r.At}
 }
@@ -180,10 +182,16 @@ func activityToAPI(a service.Activity) *api.Activity {
 	for state, count := range a.Machines {
 		machines[api.State(state)] = count
 	}
+	outcomes := map[api.Outcome]int{}
+	for outcome, count := range a.Outcomes {
+		outcomes[api.Outcome(outcome)] = count
+	}
 	countToAPI := func(c service.RefusalCount) api.RefusalCount {
 		return api.RefusalCount{Hour: c.Hour, Reason: api.Reason(c.Reason), Count: c.Count, Capped: c.Capped}
 	}
-	return &api.Activity{Machines: machines, LimitUsed: a.PlacesTaken, Refusals: convertAll(a.Refusals, countToAPI)}
+	return &api.Activity{
+		Machines: machines, Outcomes: outcomes, LimitUsed: a.PlacesTaken, Refusals: convertAll(a.Refusals, countToAPI),
+	}
 }
 
 func fleetPointerToAPI(p service.FleetPointer) api.FleetPointer {

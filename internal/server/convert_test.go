@@ -91,6 +91,7 @@ func TestWireConstantsEqualTheServicesOwn(t *testing.T) {
 		"machine.State":     "api.State",
 		"machine.EventType": "api.EventType",
 		"machine.FileState": "api.FileState",
+		"machine.Outcome":   "api.Outcome",
 		"fleet.State":       "api.FleetState",
 		"doctor.Verdict":    "api.Verdict",
 		"refusal.Reason":    "api.Reason",
@@ -108,6 +109,14 @@ func TestStatesListsEveryState(t *testing.T) {
 	slices.Sort(listed)
 	if declared := constantsOf(t, "api.State"); !slices.Equal(listed, declared) {
 		t.Errorf("api.States lists %q, and api declares %q", listed, declared)
+	}
+}
+
+func TestOutcomesListsEveryOutcome(t *testing.T) {
+	listed := convertAll(api.Outcomes(), func(outcome api.Outcome) string { return string(outcome) })
+	slices.Sort(listed)
+	if declared := constantsOf(t, "api.Outcome"); !slices.Equal(listed, declared) {
+		t.Errorf("api.Outcomes lists %q, and api declares %q", listed, declared)
 	}
 }
 

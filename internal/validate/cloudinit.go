@@ -68,7 +68,7 @@ func isKnownType(mediaType string) bool {
 func checkPart(mediaType string, text []byte, r *report) {
 	switch {
 	case isPointer(text):
-		r.fail(pointerAdvice)
+		r.failAlways(pointerAdvice)
 	case mediaType == typeCloudConfig:
 		checkYAML(text, yaml.MappingNode, r)
 	case mediaType == typeArchive:

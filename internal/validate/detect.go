@@ -23,7 +23,7 @@ func detectAndCheck(text []byte, r *report) provisioner.Config {
 	case mediaType != "":
 		config.Kind.Format = machine.CloudInit
 		if beginsWithSpace && mediaType == typeScript {
-			r.warn("removed the white space before #!, with which the script could not run")
+			r.warnAlways("removed the white space before #!, with which the script could not run")
 			config.Data = trimmed
 		}
 		checkPart(mediaType, config.Data, r)
@@ -31,7 +31,7 @@ func detectAndCheck(text []byte, r *report) provisioner.Config {
 		config.Kind.Format = machine.CloudInit
 		config.Kind.MIME = true
 		if beginsWithSpace {
-			r.warn("removed the white space before the MIME headers, which would hide them")
+			r.warnAlways("removed the white space before the MIME headers, which would hide them")
 		}
 		config.Data = checkMIME(trimmed, r)
 	default:

@@ -35,7 +35,7 @@ func checkMIME(doc []byte, r *report) []byte {
 	}
 	repaired := append(checker.repaired, doc[checker.repairedUpTo:]...)
 	if len(repaired) > provisioner.MaxConfig {
-		r.fail("with its non-ASCII parts in base64, %v", provisioner.ErrTooLarge)
+		r.failAlways("with its non-ASCII parts in base64, %v", provisioner.ErrTooLarge)
 	}
 	return repaired
 }
@@ -136,7 +136,7 @@ func (c *mimeChecker) checkSinglePart(e entity) {
 		return
 	}
 	if !isASCII(body) {
-		c.report.warn("put it in base64, because cloud-init corrupts non-ASCII text in any other encoding")
+		c.report.warnAlways("put it in base64, because cloud-init corrupts non-ASCII text in any other encoding")
 		c.putInBase64(e, text)
 	}
 	mediaType := e.mediaType()

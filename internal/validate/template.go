@@ -12,6 +12,9 @@ import (
 
 const maxPlaceholders = 1000
 
+var errTooManyPlaceholders = invalid("the template has more than the limit of %d placeholders: "+
+	"let files read /etc/kindling/machine.env", maxPlaceholders)
+
 const butaneEncodingAdvice = "Butane encodes the contents of files, so let those read /etc/kindling/machine.env"
 
 // anyPlaceholder matches whatever looks like a placeholder, so that a misspelled one is found too.
@@ -72,8 +75,7 @@ func checkPlaceholders(template []byte) error {
 			"write one of %s, or leave `template` out. %s", strings.Join(known, ", "), butaneEncodingAdvice)
 	}
 	if len(matches) > maxPlaceholders {
-		return invalid("the template has more than the limit of %d placeholders: "+
-			"let files read /etc/kindling/machine.env", maxPlaceholders)
+		return errTooManyPlaceholders
 	}
 	return nil
 }

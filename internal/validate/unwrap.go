@@ -18,21 +18,27 @@ const maxWrappings = 4
 // pipelines add these, and the machine would not remove them. The result is UTF-8 text that is not
 // blank. A file with no wrapping comes back untouched.
 func unwrap(data []byte, r *report) ([]byte, error) {
+	text, err := removeWrappings(data, r)
+	if err != nil {
+		return nil, err
+	}
+	return text, checkPlainText(text)
+}
+
+// removeWrappings returns what is inside a file's wrappings. With an error, it returns what it has reached.
+func removeWrappings(data []byte, r *report) ([]byte, error) {
 	for range maxWrappings + 1 {
 		inner, wrapping, err := unwrapOnce(data)
-		if err != nil {
-			return nil, err
-		}
-		if wrapping == "" {
-			return data, checkPlainText(data)
+		if err != nil || wrapping == "" {
+			return data, err
 		}
 		if len(inner) > provisioner.MaxConfig {
-			return nil, refusal.New(refusal.TooLarge, "without its %s, %v", wrapping, provisioner.ErrTooLarge)
+			return data, refusal.New(refusal.TooLarge, "without its %s, %v", wrapping, provisioner.ErrTooLarge)
 		}
-		r.warn("removed the file's %s; the machine gets plain UTF-8", wrapping)
+		r.warnAlways("removed the file's %s; the machine gets plain UTF-8", wrapping)
 		data = inner
 	}
-	return nil, invalid("the config is compressed or encoded more than %d times over: give the plain file",
+	return data, invalid("the config is compressed or encoded more than %d times over: give the plain file",
 		maxWrappings)
 }
 

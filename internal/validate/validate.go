@@ -48,18 +48,27 @@ func Validate(input []byte, format string, template bool) (provisioner.Config, e
 
 // ValidateLiteral is like Validate, but takes placeholders as ordinary text and does not warn of them.
 func ValidateLiteral(input []byte, format string) (provisioner.Config, error) {
+	if err := checkFormatAndSize(input, format); err != nil {
+		return provisioner.Config{}, err
+	}
+	if format == machine.Raw {
+		return checkRaw(input)
+	}
+	return checkText(input, format)
+}
+
+// checkFormatAndSize refuses an unknown format, and an input that is empty or too large.
+func checkFormatAndSize(input []byte, format string) error {
 	switch {
 	case format != "" && !provisioner.IsFormat(format):
-		return provisioner.Config{}, refusal.New(refusal.InvalidRequest,
+		return refusal.New(refusal.InvalidRequest,
 			"`format` is ignition, cloud-init or raw; leave it out to detect the first two")
 	case len(input) > provisioner.MaxConfig:
-		return provisioner.Config{}, provisioner.ErrTooLarge
+		return provisioner.ErrTooLarge
 	case len(input) == 0:
-		return provisioner.Config{}, errEmpty
-	case format == machine.Raw:
-		return checkRaw(input)
+		return errEmpty
 	default:
-		return checkText(input, format)
+		return nil
 	}
 }
 
@@ -83,8 +92,8 @@ func checkText(input []byte, wantFormat string) (provisioner.Config, error) {
 		return provisioner.Config{}, invalid(pointerAdvice)
 	}
 	config := detectAndCheck(text, &r)
-	if len(r.errors) > 0 {
-		return provisioner.Config{}, invalid("%s", strings.Join(r.errors, "\n"))
+	if err := r.err(); err != nil {
+		return provisioner.Config{}, err
 	}
 	if wantFormat != "" && wantFormat != config.Kind.Format {
 		return provisioner.Config{}, invalid("`format` says %s, but the config is %s: correct `format` or leave it out",

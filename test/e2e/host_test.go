@@ -3,9 +3,11 @@
 package e2e
 
 import (
+	"cmp"
 	"crypto/rand"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -15,7 +17,15 @@ type host struct {
 	t    testing.TB
 	root string
 	env  []string // for what runs on it
+
+	// cloudInitPeer is one of cloudInitPeers, or empty for the first. A container always runs the first.
+	cloudInitPeer string
+	// noexecVar mounts /var so that nothing in it can be executed. A container ignores it.
+	noexecVar bool
 }
+
+// cloudInitPeers are the versions of cloud-init that a host can run: 22.4 and 25.1.
+var cloudInitPeers = []string{"cloud-init", "cloud-init-25"}
 
 func newHost(t testing.TB) *host {
 	t.Helper()
@@ -63,11 +73,14 @@ func (h *host) has(path string) bool {
 // chrootScript runs a command in a host's root. It needs a mount namespace of its own, so that removing
 // the root can never delete files through a mount.
 const chrootScript = `set -e
-root=$1 peers=$2
-shift 2
+root=$1 peers=$2 noexec_var=$3
+shift 3
 mount --bind -o ro /usr "$root/usr"
 mount --bind -o ro /etc/alternatives "$root/etc/alternatives"
 mount --bind -o ro "$peers" "$root/peers"
+if "$noexec_var"; then
+	mount --bind -o noexec "$root/var" "$root/var"
+fi
 mount -t proc proc "$root/proc"
 for device in null zero random urandom; do
 	: >>"$root/dev/$device"
@@ -86,7 +99,8 @@ func (h *host) sh(script string) result {
 func (h *host) startScript(script string) (wait func() result) {
 	h.t.Helper()
 	cmd := program(h.env, "unshare", "--mount", "--uts", "--pid", "--fork", "--kill-child",
-		"sh", "-c", chrootScript, "enter", h.root, repoPath(".peers"), "/bin/sh", "-c", script)
+		"sh", "-c", chrootScript, "enter", h.root, repoPath(".peers"), strconv.FormatBool(h.noexecVar),
+		"/bin/sh", "-c", script)
 	return startCommand(h.t, hangTimeout, cmd)
 }
 
@@ -136,32 +150,42 @@ output: {all: ">> /var/log/cloud-init-output.log"}
 system_info: {distro: debian}
 `
 
-// cloudInitBoot runs cloud-init's stages. It then waits for the agent, which finishes in the
-// background where there is no systemd.
-const cloudInitBoot = `export PYTHONPATH=/peers/cloud-init/usr/lib/python3/dist-packages
+// cloudInitBoot runs the stages of the cloud-init that $peer names. It then waits for the agent, which finishes
+// and reports the outcome in the background where there is no systemd. Only the first peer has the libraries.
+const cloudInitBoot = `packages=usr/lib/python3/dist-packages
+export PYTHONPATH=/peers/$peer/$packages:/peers/cloud-init/$packages
 status=0
 for stage in 'init --local' init 'modules --mode config' 'modules --mode final'; do
-	/usr/bin/python3 /peers/cloud-init/usr/bin/cloud-init $stage || status=$?
+	/usr/bin/python3 /peers/$peer/usr/bin/cloud-init $stage || status=$?
 done
-while grep -qsz '^finis[h]$' /proc/[0-9]*/cmdline; do sleep 0.1; done
+while grep -qszx -e 'finis[h]' -e 'outcom[e]' /proc/[0-9]*/cmdline; do sleep 0.1; done
 exit $status`
 
-// seed gives cloud-init its user data.
+const seedDir = "/var/lib/cloud/seed/nocloud/"
+
+func (h *host) chosenCloudInit() string { return cmp.Or(h.cloudInitPeer, cloudInitPeers[0]) }
+
+// seed gives cloud-init its user data. The first call also writes the image's settings and an instance ID.
 func (h *host) seed(userData string) {
 	h.t.Helper()
-	const seed = "/var/lib/cloud/seed/nocloud/"
-	if !h.has(seed) {
+	if !h.has(seedDir) {
 		h.write("/etc/cloud/cloud.cfg", cloudConfig)
 		const logging = "/etc/cloud/cloud.cfg.d/05_logging.cfg"
-		h.write(logging, readFile(h.t, peer("cloud-init"+logging)))
-		h.write(seed+"meta-data", "instance-id: i-"+rand.Text()+"\n")
+		h.write(logging, readFile(h.t, peer(h.chosenCloudInit()+logging)))
+		h.changeInstanceID()
 	}
-	h.write(seed+"user-data", userData)
+	h.write(seedDir+"user-data", userData)
+}
+
+// changeInstanceID makes the next boot of a seeded host that of a new instance, as on a cloned disk.
+func (h *host) changeInstanceID() {
+	h.t.Helper()
+	h.write(seedDir+"meta-data", "instance-id: i-"+rand.Text()+"\n")
 }
 
 // cloudInit runs one whole boot without systemd. Each boot reads the user data again, as on EC2.
 func (h *host) cloudInit(userData string) result {
 	h.t.Helper()
 	h.seed(userData)
-	return h.sh("rm -rf /run/* /var/lib/cloud/instance/obj.pkl\n" + cloudInitBoot)
+	return h.sh("rm -rf /run/* /var/lib/cloud/instance/obj.pkl\npeer=" + h.chosenCloudInit() + "\n" + cloudInitBoot)
 }

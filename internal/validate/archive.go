@@ -3,11 +3,16 @@ package validate
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
+
+// settingLine matches a line that begins with a key as cloud-config has them, or with a brace. cloud-init
+// takes an entry with no type for cloud-config, and one with no such line is a remark that holds no setting.
+var settingLine = regexp.MustCompile(`(?m)^\s*(\{|["']?[a-z0-9_-]+["']?\s*:(\s|$))`)
 
 // checkArchive checks a #cloud-config-archive. That is a YAML list whose entries cloud-init treats
 // like the parts of a MIME document.
@@ -31,6 +36,11 @@ func checkArchive(text []byte, r *report) {
 		}
 		checked[content] = true
 		r.prefix = fmt.Sprintf("%sarchive entry %d: ", outerPrefix, i+1)
+		hasNoType := declaredType == "" && typeByFirstLine(entryText) == ""
+		if hasNoType && !settingLine.Match(entryText) && !isPointer(entryText) {
+			r.warn("it has no type, no known first line and no setting, so cloud-init skips it")
+			continue
+		}
 		checkPart(mediaType, entryText, r)
 	}
 	r.prefix = outerPrefix

@@ -2,6 +2,7 @@ package validate
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -15,6 +16,8 @@ const (
 	typeCloudConfig  = "text/cloud-config"
 	typeArchive      = "text/cloud-config-archive"
 	typeScript       = "text/x-shellscript"
+	typeBoothook     = "text/cloud-boothook"
+	typePartHandler  = "text/part-handler"
 	typeInclude      = "text/x-include-url"
 	typePlain        = "text/plain"
 	typeNotMultipart = "text/x-not-multipart"
@@ -31,8 +34,8 @@ var firstLines = []struct{ prefix, mediaType string }{
 	{"#cloud-config-archive", typeArchive},
 	{"#cloud-config-jsonp", "text/cloud-config-jsonp"},
 	{"#cloud-config", typeCloudConfig},
-	{"#cloud-boothook", "text/cloud-boothook"},
-	{"#part-handler", "text/part-handler"},
+	{"#cloud-boothook", typeBoothook},
+	{"#part-handler", typePartHandler},
 	{"## template: jinja", typeJinja},
 	{"#include-once", "text/x-include-once-url"},
 	{"#include", typeInclude},
@@ -70,7 +73,7 @@ func checkPart(mediaType string, text []byte, r *report) {
 	case isPointer(text):
 		r.failAlways(pointerAdvice)
 	case mediaType == typeCloudConfig:
-		checkYAML(text, yaml.MappingNode, r)
+		checkCloudConfig(text, r)
 	case mediaType == typeArchive:
 		checkArchive(text, r)
 	case isScriptType(mediaType):
@@ -83,5 +86,20 @@ func checkPart(mediaType string, text []byte, r *report) {
 		r.fail(nodeConfigAdvice)
 	case !isKnownType(mediaType):
 		r.warn("cloud-init ignores a part of this type unless a part handler claims it")
+		if advice := adviceForOtherSystem(text); advice != "" {
+			r.warn("%s", advice)
+		}
+	}
+}
+
+func checkCloudConfig(text []byte, r *report) {
+	settings := checkYAML(text, yaml.MappingNode, r)
+	if settings == nil {
+		return
+	}
+	for pair := range slices.Chunk(settings.Content, 2) {
+		if key := pair[0]; key.Value == "coreos" {
+			r.warn("line %d: %s", key.Line, flatcarAdvice)
+		}
 	}
 }

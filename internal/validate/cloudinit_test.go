@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
 	"kindling/internal/validate"
 )
@@ -49,7 +50,45 @@ var goodCloudInit = []verdict{
 	{"most parts", multipart(strings.Repeat(part("text/plain", script), 200)), ""},
 }
 
-var namedScript = part("text/x-shellscript", script, `Content-Disposition: attachment; filename="a"`)
+// oddCloudInit is what cloud-init boots, though it looks like a mistake.
+var oddCloudInit = []verdict{
+	{"colon that touches a bracket", cc + "a: {b:[c], d:{e: f}, g:}\nh: i:[j]\n", ""},
+	{"empty key in a list", cc + "a: [?, b, ?]\n", ""},
+	{"unknown directive", cc + "%NOTE a\n---\nb: c\n", ""},
+	{"damaged binary", cc + "a: !!binary aG*k=\n", "line 2: this !!binary value is not clean base64"},
+	{"surrogate pair", cc + `a: "\ud83d\ude00"`, "line 2: cloud-init does not join"},
+	{"no-break space", cc + "a:\n\u00a0\u00a0b: c\n", "line 3: a key holds a no-break"},
+	{"alias of itself", cc + "a: &a [*a]\n", "has no end"},
+	{"tag of 22.4", cc + "a: !!python/unicode b\n", "25.1 would drop"},
+	{"empty list", cc + "[]\n", "no settings"},
+	{"bare CR", "#cloud-config\ra: b\r", "bare carriage return"},
+	{"bare CR in MIME", strings.ReplaceAll(multipart(part("text/plain", cloudConfig)), "\n", "\r"), "not validated"},
+	{"remark in an archive", "#cloud-config-archive\n- Ask first.\n- 'a: b'\n", "archive entry 1: it has no type"},
+	{"CRLF after line 1", "#!/bin/sh\nls\r\n", "line 2 ends in CRLF"},
+	{"CRLF in a per-boot script", multipart(part("text/x-shellscript-per-boot", crlf(script))), "with 22.4"},
+	{"Ctrl-Z", script + "\x1a", "Ctrl-Z"},
+	{"NUL", script + "exit\n\x00", "NUL byte"},
+	{"empty script", multipart(part("text/x-shellscript", "")), "MIME part 1: the script is empty"},
+	{"no part", multipart(), "has no part"},
+	{"one script twice", multipart(namedScript(script), namedScript(script)), "filename of part 1"},
+	{
+		"one filename for two launch indexes",
+		multipart(namedScript(script, "Launch-Index: 0"), namedScript(script+"ls", "Launch-Index: 1")),
+		"",
+	},
+	{
+		"stray character in base64",
+		multipart(part("text/plain", "*"+b64(script), "Content-Transfer-Encoding: base64")),
+		"holds other characters",
+	},
+	{"uuencode", multipart(part("text/plain", "begin 644 a", "Content-Transfer-Encoding: uue")), "not validated"},
+	{"broken header that hides nothing", multipart("--B\nA remark.\n"), "line 5: the MIME headers are broken"},
+	{"open inner boundary", multipart(part("multipart/mixed; boundary=C", "--C\n\n"+script)), "is missing"},
+}
+
+func namedScript(text string, headers ...string) string {
+	return part("text/x-shellscript", text, append(headers, `Content-Disposition: attachment; filename="a"`)...)
+}
 
 var badCloudInit = []verdict{
 	{"syntax", cc + "a: 1\nb: c: d\n", "line 3: the YAML is not valid"},
@@ -70,12 +109,14 @@ var badCloudInit = []verdict{
 	{"first character of a part", multipart(part("text/cloud-config", "@")), "part 1: line 1: the YAML is not valid"},
 	{"comment on a block's mark", cc + "a: |2-# b\n  c\n", "line 2: the YAML is not valid"},
 	{"binary without padding", cc + "a: !!binary aGk\n", "does not fit"},
-	{"colon before a brace", cc + "a: {b: c:}\n", "line 2: cloud-init takes a value that ends in a colon"},
+	{"colon before a brace", cc + "a: {b: c:}\n", "line 2: the YAML is not valid"},
 	{"tab as indentation", cc + "a:\n\t- b\n", "line 3"},
 	{"tab after a colon", cc + "a:\tb\n", "line 2: cloud-init allows a tab only"},
 	{"tab at a line's end", cc + "a: b\t\n", "line 2: cloud-init allows a tab only"},
 	{"tab after quotes", cc + "a: 'b'\t\n", "line 2 has a tab"},
-	{"no-break space", cc + "a:\n\u00a0\u00a0b: c\n", "line 3: a key holds a no-break"},
+	{"tab after a backslash", cc + "a: b\\\tc\n", "line 2: cloud-init allows a tab only"},
+	{"number with no digit", cc + "a: 0x_\n", "line 2: cloud-init takes this value for a number"},
+	{"time zone", cc + "a: 2024-01-01T10:00:00+24:00\n", "for a date"},
 	{"control character", cc + "a: \x1b\n", "line 2: "},
 	{"list", cc + "- a\n", "must be a mapping"},
 	{"two documents", cc + "a: 1\n---\nb: 2\n", "line 3: a second YAML document"},
@@ -93,15 +134,13 @@ var badCloudInit = []verdict{
 	{"unknown anchor", cc + "a: 1\nb: *x\n", "line 3: "},
 	{"merge of text", cc + "a:\n  <<: b\n", "merges only"},
 	{"archive entry", "#cloud-config-archive\n- content: 'a: b: c'\n", "archive entry 1: "},
-	{"CRLF after line 1", "#!/bin/sh\nls\r\n", "line 2 ends in CRLF"},
-	{"CRLF that is not converted", multipart(part("text/x-shellscript-per-boot", crlf(script))), "does not convert"},
+	{"two carriage returns", crlf(crlf(script)), "two carriage returns"},
 	{"script without #!", multipart(part("text/x-shellscript", "ls")), "must begin with #!"},
 	{
 		"NodeConfig",
 		multipart(part("text/plain", script), part("application/node.eks.aws", "kind: NodeConfig")),
 		"MIME part 2: EKS's nodeadm",
 	},
-	{"cut-off MIME", mimeHead + part("text/plain", script), "cut off"},
 	{"other boundary", mimeHead + "--C\n\n" + script + "--C--\n", "has no part"},
 	{"no boundary", "Content-Type: multipart/mixed\n\n", "needs a boundary"},
 	{
@@ -124,10 +163,11 @@ var badCloudInit = []verdict{
 	{"mark in a part", multipart(part("text/plain", "\ufeff"+script)), "byte-order mark"},
 	{"bad YAML in a part", multipart(gzipPart(cc + "- a")), "MIME part 1: line 2"},
 	{"compressed non-ASCII", multipart(gzipPart(script + "é€")), "uncompressed"},
-	{"one filename twice", multipart(namedScript, namedScript), "filename of part 1"},
+	{"one filename twice", multipart(namedScript(script), namedScript(script+"ls")), "filename of part 1"},
 }
 
 func TestGoodCloudInit(t *testing.T) { accepts(t, goodCloudInit) }
+func TestOddCloudInit(t *testing.T)  { accepts(t, oddCloudInit) }
 func TestBadCloudInit(t *testing.T)  { refuses(t, refusal.InvalidConfig, badCloudInit) }
 
 func TestCloudInitLimits(t *testing.T) {
@@ -140,7 +180,6 @@ func TestCloudInitLimits(t *testing.T) {
 	}
 	refuses(t, refusal.InvalidConfig, []verdict{
 		{"aliases", laughs, "counting what aliases stand for"},
-		{"alias of itself", cc + "a: &a [*a]\n", "over the limit"},
 		{"depth", cc + "a: " + strings.Repeat("[", 101) + strings.Repeat("]", 101), "100 levels"},
 		{"values", cc + "a: [" + strings.Repeat("a,", 2_000_000) + "]", "separators"},
 		{"parts", multipart(strings.Repeat(part("text/plain", script), 201)), "more than 200 parts"},
@@ -156,13 +195,26 @@ func TestCloudInitLimits(t *testing.T) {
 func TestRepairsTouchNothingElse(t *testing.T) {
 	other, text := part("text/plain", cloudConfig, "x-odd:  kept"), script+"echo é€\n"
 	for input, want := range map[string]string{
-		"\n " + script: script,
+		"\n " + script:                script,
+		mimeHead + "--B\n\n" + script: mimeHead + "--B\n\n" + script + "--B--\n",
+		mimeHead + "--B\n\n#!/bin/sh": mimeHead + "--B\n\n#!/bin/sh\n--B--\n",
 		multipart(other, part("text/plain", text, "Content-Transfer-Encoding: 8bit"), other): multipart(
 			other, part("text/plain", b64(text), "Content-Transfer-Encoding: base64"), other),
 	} {
 		got, err := validate.ValidateLiteral([]byte(input), "")
 		if err != nil || string(got.Data) != want || len(got.Warnings) != 1 {
 			t.Errorf("got %q, %q, %v; want %q and one warning", got.Data, got.Warnings, err, want)
+		}
+	}
+}
+
+func TestTemplateGetsItsLastBoundary(t *testing.T) {
+	template := mimeHead + part("text/plain", script+"echo @@machine.name@@")
+	type prepareFunc func([]byte, string, bool) (provisioner.Config, error)
+	for _, prepare := range []prepareFunc{validate.Validate, validate.Unchecked} {
+		got, err := prepare([]byte(template), "", true)
+		if err != nil || string(got.Data) != template+"--B--\n" {
+			t.Errorf("got %q, %v", got.Data, err)
 		}
 	}
 }

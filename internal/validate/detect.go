@@ -89,12 +89,16 @@ var commonMistakes = []struct {
 	},
 }
 
-// adviceForUnknownFormat says what the text seems to be, and what to do about it. It searches only
-// the first 64 KiB, so that a large file costs no more than a small one.
+// headOf returns the first 64 KiB of a text, so that searching a large file costs no more than a small one.
+func headOf(text []byte) []byte { return text[:min(len(text), 64<<10)] }
+
+// adviceForUnknownFormat says what the text seems to be, and what to do about it.
 func adviceForUnknownFormat(text []byte) string {
-	head := text[:min(len(text), 64<<10)]
+	if advice := adviceForOtherSystem(text); advice != "" {
+		return advice
+	}
 	for _, mistake := range commonMistakes {
-		if mistake.pattern.Match(head) {
+		if mistake.pattern.Match(headOf(text)) {
 			return mistake.advice
 		}
 	}

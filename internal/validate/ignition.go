@@ -27,7 +27,7 @@ func checkIgnition(data []byte, r *report) (spec string) {
 	switch {
 	case fields.Variant != nil && spec == "":
 		r.fail("this looks like a Butane config: convert it with butane first")
-	case fields.IgnitionVersion != nil:
+	case fields.IgnitionVersion != nil && spec == "":
 		r.fail("this is Ignition spec 1, which no current system reads: convert it to spec 3")
 	case spec == "":
 		r.fail("this is JSON with no ignition.version, so not an Ignition config: " +
@@ -81,5 +81,8 @@ func runValidator(validator specValidator, specMajor int64, data []byte, r *repo
 				"look for an entry that lacks a required field")
 		}
 	}()
+	if specMajor == 3 {
+		data = withoutOEMScheme(data, r)
+	}
 	validator(data, r)
 }

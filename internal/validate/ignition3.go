@@ -1,6 +1,7 @@
 package validate
 
 import (
+	ignerrors "github.com/coreos/ignition/v2/config/shared/errors"
 	v30 "github.com/coreos/ignition/v2/config/v3_0"
 	v31 "github.com/coreos/ignition/v2/config/v3_1"
 	v32 "github.com/coreos/ignition/v2/config/v3_2"
@@ -24,9 +25,20 @@ var spec3Validators = []specValidator{
 func newSpec3Validator[Config any](parse func([]byte) (Config, vreport.Report, error)) specValidator {
 	return func(data []byte, r *report) {
 		_, findings, err := parse(data)
-		reportFindings(findings, r)
-		if err != nil && len(r.errors) == 0 {
+		if err != nil && !findings.IsFatal() {
 			r.fail("Ignition refuses this config: %s", withoutInput(err.Error()))
+		}
+		softenNewerRules(findings)
+		reportFindings(findings, r)
+	}
+}
+
+// softenNewerRules turns into a warning each error that an older Ignition does not give for the same spec.
+func softenNewerRules(findings vreport.Report) {
+	for i, finding := range findings.Entries {
+		if finding.Message == ignerrors.ErrPathConflictsSystemd.Error() {
+			findings.Entries[i].Kind = vreport.Warn
+			findings.Entries[i].Message += ", so the boot fails with Ignition 2.15 or later"
 		}
 	}
 }

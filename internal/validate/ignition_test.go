@@ -61,6 +61,25 @@ func TestSpecThatCannotBeJudged(t *testing.T) {
 	})
 }
 
+func TestIgnitionThatSomeSystemsBoot(t *testing.T) {
+	file := func(spec, path, source, more string) string {
+		const files = `"storage": {"files": [{"path": %q, "contents": {"source": %q}}]}`
+		return ignition(spec, fmt.Sprintf(files, path, source)+more)
+	}
+	const unit = `, "systemd": {"units": [{"name": "a.service", "contents": "[Unit]"}]}`
+	accepts(t, []verdict{
+		{"oem in 3.0", file("3.0.0", "/a", "oem:///a", ""), "line 2: only Flatcar knows"},
+		{"oem in 3.5", file("3.5.0", "/a", "OEM:///a", ""), "line 2: only Flatcar knows"},
+		{"oem in a merge", `{"ignition": {"version": "3.3.0", "config": {"merge": [{"source": "oem:///a"}]}}}`, "oem"},
+		{"file in a unit's place", file("3.3.0", "/etc/systemd/system/a.service", "data:,", unit), "2.15 or later"},
+		{"Latin-1", ignition("3.3.0", "\"passwd\": {\"users\": [{\"name\": \"zo\xeb\"}]}"), "line 2 is not UTF-8"},
+	})
+	refuses(t, refusal.InvalidConfig, []verdict{
+		{"oem and a mistake", file("3.3.0", "a", "oem:///a", ""), "line 2: storage.files[0].path"},
+		{"misspelled oem", file("3.3.0", "/a", "ome:///a", ""), "invalid url scheme"},
+	})
+}
+
 func TestBrokenIgnition(t *testing.T) {
 	linkAndFiles := func(files string) string {
 		return ignition("3.4.0", `"storage": {"links": [{"path": "/l", "target": "/t"}], "files": [`+files+`]}`)

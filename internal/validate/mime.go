@@ -2,6 +2,7 @@ package validate
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,17 +26,22 @@ var gzipTypes = []string{
 var typesOverriddenByFirstLine = []string{typePlain, typeNotMultipart, typeScript}
 
 // checkMIME checks every part of a MIME document. It returns the document unchanged, unless cloud-init
-// would corrupt a part. Then that part alone is put in base64.
+// would corrupt a part, which alone is then put in base64, or the last boundary is missing, which is added.
 func checkMIME(doc []byte, r *report) []byte {
-	checker := mimeChecker{report: r, doc: doc, gzipBytesLeft: provisioner.MaxConfig, partOfScript: map[string]int{}}
-	checker.checkEntity(readEntity(doc, span{0, len(doc)}), 0)
-	r.prefix = ""
-	if checker.repaired == nil {
+	if hasOnlyBareCR(doc) {
+		r.warn("the parts of a MIME document with such line ends were not validated: %s", useLF)
 		return doc
 	}
-	repaired := append(checker.repaired, doc[checker.repairedUpTo:]...)
+	checker := mimeChecker{report: r, doc: doc, gzipBytesLeft: provisioner.MaxConfig}
+	checker.scripts = map[scriptPlace]numberedScript{}
+	checker.checkEntity(readEntity(doc, span{0, len(doc)}), 0)
+	r.prefix = ""
+	if checker.repaired == nil && checker.missingEnd == "" {
+		return doc
+	}
+	repaired := slices.Concat(checker.repaired, doc[checker.repairedUpTo:], []byte(checker.missingEnd))
 	if len(repaired) > provisioner.MaxConfig {
-		r.failAlways("with its non-ASCII parts in base64, %v", provisioner.ErrTooLarge)
+		r.failAlways("once it is mended, %v", provisioner.ErrTooLarge)
 	}
 	return repaired
 }
@@ -48,8 +54,10 @@ type mimeChecker struct {
 	partNumber int
 	// gzipBytesLeft is how much the remaining gzip parts may hold once they are decompressed.
 	gzipBytesLeft int
-	// partOfScript gives the number of the last part with a script's type and filename.
-	partOfScript map[string]int
+	// scripts holds the last script that was seen for each place that cloud-init writes scripts to.
+	scripts map[scriptPlace]numberedScript
+	// missingEnd is the closing boundary that the document lacks, if any.
+	missingEnd string
 	// repaired is doc[:repairedUpTo] with some parts put in base64. It is nil until a part needs that.
 	repaired     []byte
 	repairedUpTo int
@@ -61,12 +69,18 @@ func (c *mimeChecker) checkEntity(e entity, depth int) {
 	// Python begins the body at the first line that is no header. Without an empty line before it, that
 	// line is probably a broken header, unless it is a known first line or a boundary.
 	bodyIsRecognized := typeByFirstLine(body) != "" || (isMultipart && bytes.HasPrefix(body, []byte("--")))
-	switch {
-	case e.lacksEmptyLine && !bodyIsRecognized:
-		c.failAt(e.body.start, "the MIME headers are broken: each is `Name: value`, and an empty line must follow them")
-	case isMultipart:
+	if e.lacksEmptyLine && !bodyIsRecognized {
+		const problem = "the MIME headers are broken: each is `Name: value`, and an empty line must follow them"
+		_, hidesPart := findPartStart(body)
+		if hidesPart && slices.Contains(typesOverriddenByFirstLine, e.mediaType()) {
+			c.failAt(e.body.start, problem)
+			return
+		}
+		c.report.warn("line %d: %s", lineAt(c.doc, e.body.start), problem)
+	}
+	if isMultipart {
 		c.checkMultipart(e, depth+1)
-	default:
+	} else {
 		c.checkSinglePart(e)
 	}
 }
@@ -85,7 +99,7 @@ func (c *mimeChecker) checkMultipart(e entity, depth int) {
 	}
 	body := splitMultipart(c.doc, e.body, boundary)
 	switch {
-	case !body.hasBoundary || (body.closed && len(body.parts) == 0):
+	case !body.hasBoundary && !isBlank(e.body.in(c.doc)):
 		c.failAt(e.start, "the MIME document has no part: check that its --BOUNDARY lines match the Content-Type")
 		return
 	case c.partNumber+len(body.parts) > maxParts:
@@ -93,11 +107,13 @@ func (c *mimeChecker) checkMultipart(e entity, depth int) {
 		return
 	case body.closed:
 		c.checkOutsideBoundaries(body.after, "after the last")
-	case len(body.parts) > 0 && len(bytes.TrimSpace(body.after.in(c.doc))) == 0:
+	case !isBlank(body.after.in(c.doc)):
+		body.parts = append(body.parts, c.closeLastPart(body.after, boundary, depth))
+	case len(body.parts) > 0:
 		c.report.warn("the last MIME boundary does not end in --: check that no part is missing after it")
-	default:
-		c.failAt(body.after.end-1, "the MIME document is cut off: it must end in --BOUNDARY--")
-		return
+	}
+	if len(body.parts) == 0 {
+		c.report.warn("the MIME document has no part, so it does nothing")
 	}
 	c.checkOutsideBoundaries(body.before, "before the first")
 	for _, part := range body.parts {
@@ -111,26 +127,55 @@ func (c *mimeChecker) checkMultipart(e entity, depth int) {
 	}
 }
 
+// closeLastPart returns the range of a last part that no boundary follows. At the top of the document it
+// adds that boundary: cloud-init drops such a part's last line end, and inside a bundle it would not.
+func (c *mimeChecker) closeLastPart(part span, boundary string, depth int) span {
+	const advice = "check that the file is not cut off"
+	if depth > 1 {
+		c.report.warn("its last boundary, --BOUNDARY--, is missing: %s", advice)
+		return part
+	}
+	c.report.warnAlways("added the last MIME boundary, --BOUNDARY--, which was missing: %s", advice)
+	c.missingEnd = "--" + boundary + "--\n"
+	if c.doc[part.end-1] != '\n' {
+		c.missingEnd = "\n" + c.missingEnd
+	}
+	return withoutLastLineEnd(c.doc, part)
+}
+
 // checkOutsideBoundaries refuses what looks like a part before the first boundary or after the last.
 // MIME takes any text there for a remark, so cloud-init would drop it.
 func (c *mimeChecker) checkOutsideBoundaries(outside span, where string) {
+	if offset, found := findPartStart(outside.in(c.doc)); found {
+		c.failAt(outside.start+offset,
+			"cloud-init would drop what stands %s MIME boundary: check the --BOUNDARY lines", where)
+	}
+}
+
+// findPartStart returns the offset of the first line with which a part or its text could begin.
+func findPartStart(text []byte) (offset int, found bool) {
 	const contentType = "content-type:"
-	offset := outside.start
-	for line := range bytes.Lines(outside.in(c.doc)) {
+	for line := range bytes.Lines(text) {
 		isContentType := bytes.EqualFold(line[:min(len(line), len(contentType))], []byte(contentType))
 		if isContentType || typeByFirstLine(line) != "" {
-			c.failAt(offset, "cloud-init would drop what stands %s MIME boundary: check the --BOUNDARY lines", where)
-			return
+			return offset, true
 		}
 		offset += len(line)
 	}
+	return 0, false
 }
 
 // checkSinglePart decodes a part that holds no other parts, and checks it by its type.
 func (c *mimeChecker) checkSinglePart(e entity) {
 	body := e.body.in(c.doc)
 	text, err := decodeBody(e.header(transferEncoding), body)
-	if err != nil {
+	switch {
+	case errors.Is(err, errOnlyPythonDecodes):
+		c.report.warn("it was not validated: only the machine can undo its %s", transferEncoding)
+		return
+	case errors.Is(err, errStrayCharacters):
+		c.report.warn("its base64 holds other characters, which cloud-init skips: check that it is not damaged")
+	case err != nil:
 		c.report.fail("its body is not valid for its %s, or that header has more than the encoding's name: "+
 			"encode it again", transferEncoding)
 		return
@@ -148,7 +193,7 @@ func (c *mimeChecker) checkSinglePart(e entity) {
 		}
 		mediaType = typePlain
 	}
-	if bytes.HasPrefix(text, []byte(utf8ByteOrderMark)) && mediaType != typeCloudConfig {
+	if isHiddenByMark(mediaType, text) {
 		c.report.fail("it begins with a byte-order mark, which hides its first line: save it without one")
 		return
 	}
@@ -157,22 +202,50 @@ func (c *mimeChecker) checkSinglePart(e entity) {
 		mediaType = detectedType
 	}
 	if isScriptType(mediaType) {
-		c.checkScriptFilename(e, mediaType)
+		c.checkScriptFilename(e, mediaType, text)
 	}
 	checkPart(mediaType, text, c.report)
 }
 
-// checkScriptFilename refuses a script with the type and filename of an earlier one, which it would overwrite.
-func (c *mimeChecker) checkScriptFilename(e entity, mediaType string) {
+// isHiddenByMark reports whether a part begins with a byte-order mark that keeps cloud-init from using it.
+// YAML and Python skip the mark, and a part that cloud-init would ignore anyway loses nothing.
+func isHiddenByMark(mediaType string, text []byte) bool {
+	rest, hasMark := bytes.CutPrefix(text, []byte(utf8ByteOrderMark))
+	switch mediaType {
+	case typeCloudConfig, typeArchive, typePartHandler:
+		return false
+	case typePlain, typeNotMultipart:
+		return hasMark && typeByFirstLine(rest) != ""
+	default:
+		return hasMark && (isKnownType(mediaType) || isScriptType(mediaType))
+	}
+}
+
+// scriptPlace tells where a script is written. A machine gets the parts of only one launch index.
+type scriptPlace struct{ mediaType, filename, launchIndex string }
+
+type numberedScript struct {
+	partNumber int
+	text       []byte
+}
+
+// checkScriptFilename refuses a script that would overwrite a different, earlier one.
+func (c *mimeChecker) checkScriptFilename(e entity, mediaType string, text []byte) {
 	filename := headerParam(e.header("Content-Disposition"), filenameParam)
 	if filename == "" {
 		return
 	}
-	key := mediaType + "/" + filename
-	if earlier, ok := c.partOfScript[key]; ok {
-		c.report.fail("it has the filename of part %d, and cloud-init would run only this script: rename one", earlier)
+	place := scriptPlace{mediaType, filename, e.header("Launch-Index")}
+	earlier, isTaken := c.scripts[place]
+	c.scripts[place] = numberedScript{c.partNumber, text}
+	switch {
+	case !isTaken:
+	case bytes.Equal(earlier.text, text) || isBlank(earlier.text):
+		c.report.warn("it has the filename of part %d, and cloud-init runs only this script", earlier.partNumber)
+	default:
+		c.report.fail("it has the filename of part %d, and cloud-init would run only this script: rename one",
+			earlier.partNumber)
 	}
-	c.partOfScript[key] = c.partNumber
 }
 
 // decompress returns the text of a gzip part. All of a document's gzip parts share one size limit.
@@ -211,6 +284,8 @@ func (c *mimeChecker) putInBase64(e entity, text []byte) {
 	c.repaired = provisioner.AppendBase64Lines(c.repaired, text)
 	c.repairedUpTo = e.end
 }
+
+func isBlank(text []byte) bool { return len(bytes.TrimSpace(text)) == 0 }
 
 func isASCII(text []byte) bool {
 	return !slices.ContainsFunc(text, func(b byte) bool { return b >= utf8.RuneSelf })

@@ -7,6 +7,7 @@ import (
 	"mime/quotedprintable"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 )
 
 // This file splits MIME as Python's email library does, since that is what cloud-init uses. Go's
@@ -124,10 +125,7 @@ func splitMultipart(doc []byte, body span, boundary string) multipartBody {
 		if !isBoundary {
 			continue
 		}
-		// The line end before a boundary belongs to the boundary.
-		text := bytes.TrimSuffix(doc[pieceStart:lineStart], []byte("\n"))
-		text = bytes.TrimSuffix(text, []byte("\r"))
-		piece := span{pieceStart, pieceStart + len(text)}
+		piece := withoutLastLineEnd(doc, span{pieceStart, lineStart})
 		if result.hasBoundary {
 			result.parts = append(result.parts, piece)
 		} else {
@@ -144,21 +142,51 @@ func splitMultipart(doc []byte, body span, boundary string) multipartBody {
 	return result
 }
 
+// withoutLastLineEnd shortens a part by the line end before the next boundary, which belongs to that boundary.
+func withoutLastLineEnd(doc []byte, part span) span {
+	text := bytes.TrimSuffix(part.in(doc), []byte("\n"))
+	text = bytes.TrimSuffix(text, []byte("\r"))
+	return span{part.start, part.start + len(text)}
+}
+
+var (
+	errOnlyPythonDecodes = errors.New("only Python can decode the body")
+	errStrayCharacters   = errors.New("characters were skipped") // The text that comes with it is good.
+	notBase64            = regexp.MustCompile(`[^A-Za-z0-9+/=]+`)
+)
+
 // decodeBody undoes a part's transfer encoding. Like Python, it takes an unknown encoding for none.
 func decodeBody(encoding string, body []byte) ([]byte, error) {
 	encoding = strings.ToLower(encoding)
-	switch {
-	case encoding == "base64":
-		return decodeBase64(body)
-	case encoding == "quoted-printable":
-		return io.ReadAll(quotedprintable.NewReader(bytes.NewReader(body)))
-	case strings.Contains(encoding, "base64"), strings.Contains(encoding, "quoted"):
+	switch encoding {
+	case "base64":
+		return decodeBase64Body(body)
+	case "quoted-printable":
+		text, err := io.ReadAll(quotedprintable.NewReader(bytes.NewReader(body)))
+		if err != nil {
+			return nil, errOnlyPythonDecodes // Python refuses nothing in this encoding.
+		}
+		return text, nil
+	case "uuencode", "x-uuencode", "uue", "x-uue":
+		return nil, errOnlyPythonDecodes
+	}
+	if strings.Contains(encoding, "base64") || strings.Contains(encoding, "quoted") || strings.Contains(encoding, "uue") {
 		// Python needs the exact name, and would hand cloud-init the body still encoded.
 		return nil, errors.ErrUnsupported
-	case strings.Contains(encoding, "uue"):
-		// A body in uuencode cannot be decoded here, so it cannot be checked.
-		return nil, errors.ErrUnsupported
-	default:
-		return body, nil
 	}
+	return body, nil
+}
+
+// decodeBase64Body skips stray characters as Python does, if what is left gives text or gzip.
+func decodeBase64Body(body []byte) ([]byte, error) {
+	text, err := decodeBase64(body)
+	if err == nil {
+		return text, nil
+	}
+	text, err = decodeBase64(notBase64.ReplaceAll(body, nil))
+	isUsable := len(text) > 0 && (utf8.Valid(text) || isGzip(text))
+	if err != nil || !isUsable {
+		return nil, errors.ErrUnsupported
+	}
+	return text, errStrayCharacters
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -81,7 +82,7 @@ func FuzzCheck(f *testing.F) {
 	for _, spec := range specs {
 		f.Add([]byte(strings.Replace(richIgnition, "SPEC", spec, 1)))
 	}
-	for _, c := range append(badCloudInit, goodCloudInit...) {
+	for _, c := range slices.Concat(badCloudInit, goodCloudInit, oddCloudInit) {
 		f.Add([]byte(c.input))
 	}
 	f.Add([]byte(multipart(part("text/plain", script+"é"))))

@@ -48,13 +48,14 @@ func checkTemplate(input []byte, format string) (provisioner.Config, error) {
 	if err != nil {
 		return provisioner.Config{}, err
 	}
-	// A repair is made to the filled copy, and there is no way to carry it back to the template.
-	if !bytes.Equal(config.Data, filled) {
+	// A repair is made to the filled copy. Only what it adds at the end can be carried back to the template.
+	added, isOnlyAdded := bytes.CutPrefix(config.Data, filled)
+	if !isOnlyAdded {
 		return provisioner.Config{}, invalid(
 			"a template is served as it is, and this one would need mending (%s): make that change yourself",
 			strings.Join(config.Warnings, "; "))
 	}
-	config.Data = template
+	config.Data = slices.Concat(template, added)
 	config.Warnings = append(r.warnings, config.Warnings...)
 	return config, nil
 }

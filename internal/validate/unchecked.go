@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"slices"
 
 	"kindling/internal/machine"
 	"kindling/internal/provisioner"
@@ -49,7 +50,7 @@ func prepareUnchecked(input []byte, format string, template bool, r *report) (pr
 	return prepareUncheckedText(text, format, r)
 }
 
-// prepareUncheckedTemplate takes the kind from a filled copy, and returns the template with no repairs.
+// prepareUncheckedTemplate takes the kind from a filled copy. It drops a repair that checkTemplate would refuse.
 func prepareUncheckedTemplate(template []byte, format string) (provisioner.Config, error) {
 	if len(anyPlaceholder.FindAllIndex(template, maxPlaceholders+1)) > maxPlaceholders {
 		return provisioner.Config{}, errTooManyPlaceholders
@@ -62,8 +63,12 @@ func prepareUncheckedTemplate(template []byte, format string) (provisioner.Confi
 	if err != nil {
 		return provisioner.Config{}, err
 	}
+	added, isOnlyAdded := bytes.CutPrefix(config.Data, filled)
 	config.Data = template
-	// White space before the headers hides them, and a template is not mended.
+	if isOnlyAdded {
+		config.Data = slices.Concat(template, added)
+	}
+	// White space before the headers hides them, and is not removed from a template.
 	config.Kind.MIME = config.Kind.MIME && isMIME(template)
 	return config, nil
 }

@@ -21,7 +21,7 @@ func TestUncheckedPassesWhatValidateRefuses(t *testing.T) {
 	}{
 		{"bad YAML", cc + "a: b: c\n", "", false, cloudInit},
 		{"Latin-1", cc + "a: \xe9\n", "", false, cloudInit},
-		{"bad MIME", multipart(namedScript, namedScript), "", false, mime},
+		{"bad MIME", multipart(namedScript(script), namedScript(script+"ls")), "", false, mime},
 		{"unknown text", "hello", machine.CloudInit, false, cloudInit},
 		{"white space", " \n", machine.CloudInit, false, cloudInit},
 		{"damaged gzip", gz(script)[:20], machine.CloudInit, false, cloudInit},
@@ -54,7 +54,7 @@ func TestUncheckedStoresWhatValidateWould(t *testing.T) {
 	for text := range cleanConfigs {
 		inputs = append(inputs, text, b64(gz(text)), utf16(text))
 	}
-	for _, c := range goodCloudInit {
+	for _, c := range slices.Concat(goodCloudInit, oddCloudInit) {
 		inputs = append(inputs, c.input)
 	}
 	for _, input := range inputs {

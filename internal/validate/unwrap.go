@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
+	"encoding/json"
 	"io"
 	"unicode"
 	"unicode/utf8"
@@ -22,7 +23,7 @@ func unwrap(data []byte, r *report) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return text, checkPlainText(text)
+	return text, checkPlainText(text, r)
 }
 
 // removeWrappings returns what is inside a file's wrappings. With an error, it returns what it has reached.
@@ -100,15 +101,20 @@ var errDamagedGzip = invalid("the gzip data is damaged or cut off: compress the 
 
 // gunzip decompresses data. It stops one byte past the limit, which is enough for the caller to refuse.
 func gunzip(data []byte, limit int) ([]byte, error) {
-	reader, err := gzip.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return nil, errDamagedGzip
+	var inner bytes.Buffer
+	var member gzip.Reader
+	for len(data) > 0 && inner.Len() <= limit {
+		source := bytes.NewBuffer(data)
+		if err := member.Reset(source); err != nil {
+			return nil, errDamagedGzip
+		}
+		member.Multistream(false)
+		if _, err := inner.ReadFrom(io.LimitReader(&member, int64(limit-inner.Len())+1)); err != nil {
+			return nil, errDamagedGzip
+		}
+		data = bytes.TrimLeft(source.Bytes(), "\x00") // cloud-init skips zeros that pad the file to a block.
 	}
-	inner, err := io.ReadAll(io.LimitReader(reader, int64(limit)+1))
-	if err != nil {
-		return nil, errDamagedGzip
-	}
-	return inner, nil
+	return inner.Bytes(), nil
 }
 
 // unsupportedFileTypes names the kinds of file that are not unwrapped, by their first bytes.
@@ -120,8 +126,8 @@ var unsupportedFileTypes = map[string]string{
 	`{\rtf`:            "a rich text document",
 }
 
-// checkPlainText refuses an unwrapped file that is blank, is not UTF-8 text, or has bare CR line ends.
-func checkPlainText(data []byte) error {
+// checkPlainText refuses an unwrapped file that is blank, or is not text that the machine can read.
+func checkPlainText(data []byte, r *report) error {
 	trimmed := bytes.TrimSpace(data)
 	if len(trimmed) == 0 {
 		return errEmpty
@@ -131,13 +137,39 @@ func checkPlainText(data []byte) error {
 			return invalid("this is %s: give the plain text of the config", name)
 		}
 	}
-	if err := checkUTF8(data); err != nil {
+	err := checkUTF8(data)
+	switch {
+	case err == nil:
+		return checkBareCR(trimmed, r)
+	case utf8.Valid(data) && typeByFirstLine(data) == typeScript:
+		r.warn("the script holds a NUL byte: check that the file is not damaged")
+		return nil
+	case trimmed[0] == '{' && json.Valid(data):
+		r.warn("%v, or Ignition puts U+FFFD in place of each such byte", err)
+		return nil
+	default:
 		return invalid("%v, or add `format: raw` if it is meant to be binary", err)
 	}
-	hasBareCR := bytes.Contains(trimmed, []byte("\r")) && !bytes.Contains(trimmed, []byte("\n"))
-	isJSON := trimmed[0] == '{' // JSON takes a carriage return as white space.
-	if hasBareCR && !isJSON {
-		return invalid("the lines end in a bare carriage return: save the file with LF line ends")
+}
+
+func hasOnlyBareCR(text []byte) bool {
+	text = bytes.TrimSpace(text)
+	return bytes.Contains(text, []byte("\r")) && !bytes.Contains(text, []byte("\n"))
+}
+
+// checkBareCR refuses a text whose lines all end in a bare CR, unless its reader takes that as a line end.
+func checkBareCR(text []byte, r *report) error {
+	const problem = "the lines end in a bare carriage return"
+	isJSON := text[0] == '{' // JSON takes a carriage return as white space.
+	mediaType := typeByFirstLine(text)
+	isUnknown := mediaType == "" && !isMIME(text)
+	switch {
+	case !hasOnlyBareCR(text) || isJSON:
+		return nil
+	case isUnknown || mediaType == typeScript || mediaType == typeBoothook || mediaType == typeJinja:
+		return invalid("%s: %s", problem, useLF)
+	default:
+		r.warn("%s, which cloud-init reads in this format but few other tools do", problem)
+		return nil
 	}
-	return nil
 }

@@ -111,13 +111,15 @@ func TestCleanConfigComesBackByteForByte(t *testing.T) {
 
 func TestWrappedConfigGivesTheCleanOne(t *testing.T) {
 	for name, wrap := range map[string]func(string) string{
-		"byte-order mark":  func(s string) string { return "\ufeff" + s },
-		"gzip":             gz,
-		"UTF-16":           utf16,
-		"base64":           b64,
-		"unpadded base64":  func(s string) string { return base64.RawStdEncoding.EncodeToString([]byte(s)) },
-		"base64 of UTF-16": func(s string) string { return b64(utf16(s)) },
-		"all at once":      func(s string) string { return utf16(crlf(b64(gz("\ufeff" + s)))) },
+		"byte-order mark":    func(s string) string { return "\ufeff" + s },
+		"gzip":               gz,
+		"padded gzip":        func(s string) string { return gz(s) + "\x00\x00\x00" },
+		"gzip in two pieces": func(s string) string { return gz(s[:5]) + gz(s[5:]) },
+		"UTF-16":             utf16,
+		"base64":             b64,
+		"unpadded base64":    func(s string) string { return base64.RawStdEncoding.EncodeToString([]byte(s)) },
+		"base64 of UTF-16":   func(s string) string { return b64(utf16(s)) },
+		"all at once":        func(s string) string { return utf16(crlf(b64(gz("\ufeff" + s)))) },
 	} {
 		for text, kind := range cleanConfigs {
 			got, err := validate.ValidateLiteral([]byte(wrap(text)), "")
@@ -147,6 +149,7 @@ func TestWhatIsNotAConfigIsNamed(t *testing.T) {
 		{"Latin-1", "#cloud-config\na: \xe9\n", "line 2 is not UTF-8"},
 		{"bare CR", "#!/bin/sh\recho\r", "carriage return"},
 		{"cut-off gzip", gz(script)[:20], "cut off"},
+		{"text after gzip", gz(script) + "\n", "damaged"},
 		{"zip", "PK\x03\x04....", "zip"},
 		{"UTF-32", "\xff\xfe\x00\x00{\x00\x00\x00", "line 1 is not UTF-8 text: save the file as UTF-8"},
 		{"wrapped too often", gz(gz(gz(gz(gz(script))))), "more than 4 times"},

@@ -3,15 +3,18 @@ package validate
 import (
 	"errors"
 	"io"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
+
+const noSettingsWarning = "the cloud-config has no settings"
 
 // checkYAML refuses YAML that cloud-init cannot load, because cloud-init would boot without it.
 // It returns the top node if the text is valid and that node is of the wanted kind, and otherwise nil.
 //
 // cloud-init reads YAML with PyYAML, which differs from Go's parser. yamlrewrite.go covers the
-// differences in syntax, and yamlnodes.go covers the values that only PyYAML refuses.
+// differences in syntax, and yamlnodes.go covers the values that only PyYAML refuses or that look odd.
 func checkYAML(text []byte, wantKind yaml.Kind, r *report) *yaml.Node {
 	top := parseYAML(text, r)
 	if top == nil {
@@ -23,6 +26,8 @@ func checkYAML(text []byte, wantKind yaml.Kind, r *report) *yaml.Node {
 		return nil
 	case top.Kind == wantKind:
 		return top
+	case len(top.Content) == 0 && top.Value == "":
+		r.warn(noSettingsWarning)
 	case wantKind == yaml.SequenceNode:
 		r.fail("line %d: a cloud-config archive must be a list", top.Line)
 	default:
@@ -40,7 +45,7 @@ func parseYAML(text []byte, r *report) *yaml.Node {
 		return nil
 	}
 	var first, second yaml.Node
-	decoder := yaml.NewDecoder(rewriteForGoParser(text))
+	decoder := yaml.NewDecoder(strings.NewReader(rewriteForGoParser(text)))
 	err := decoder.Decode(&first)
 	if err == nil {
 		err = decoder.Decode(&second) // This gives io.EOF if there is only one document.
@@ -52,7 +57,7 @@ func parseYAML(text []byte, r *report) *yaml.Node {
 	case !errors.Is(err, io.EOF):
 		r.fail("%s", describeYAMLError(text, decoder, err))
 	case len(first.Content) == 0 || first.Content[0].Tag == "!!null":
-		r.warn("the cloud-config has no settings")
+		r.warn(noSettingsWarning)
 	default:
 		return first.Content[0]
 	}

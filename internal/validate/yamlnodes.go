@@ -1,12 +1,9 @@
 package validate
 
 import (
-	"cmp"
-	"encoding/base64"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -16,7 +13,7 @@ import (
 func checkNodes(top *yaml.Node, r *report) (valid bool) {
 	errorsBefore := len(r.errors)
 	checker := nodeChecker{report: r, anchorValues: map[*yaml.Node]int{}, anchorNames: map[string]bool{}}
-	values := checker.checkAndCount(top, 1, false)
+	values := checker.checkAndCount(top, 1, asValue)
 	if values > maxValues {
 		r.fail("line %d: the YAML is over the limit of %d levels or %d values, counting what aliases stand for: "+
 			"simplify it", checker.currentLine, maxDepth, maxValues)
@@ -33,30 +30,55 @@ type nodeChecker struct {
 	currentLine  int
 }
 
+// role is what a node is to the node above it.
+type role int
+
+const (
+	asValue role = iota
+	asKey
+	asPair
+)
+
+func roleOfChild(parent *yaml.Node, index int) role {
+	switch {
+	case parent.Kind == yaml.MappingNode && index%2 == 0:
+		return asKey
+	case isListOfPairs(parent):
+		return asPair
+	default:
+		return asValue
+	}
+}
+
 // checkAndCount checks a node and all below it, and returns how many values they stand for. At any
 // limit it stops, and returns more than maxValues.
-func (c *nodeChecker) checkAndCount(node *yaml.Node, depth int, isKey bool) int {
+func (c *nodeChecker) checkAndCount(node *yaml.Node, depth int, role role) int {
+	isKey := role == asKey
 	c.currentLine = node.Line
 	if values, ok := c.anchorValues[node.Alias]; ok {
 		return values
 	}
-	// Any other alias stands inside the node that it names, so it would expand without end.
-	if node.Kind == yaml.AliasNode || depth > maxDepth {
+	if node.Kind == yaml.AliasNode {
+		c.report.warn("line %d: this alias stands inside the value that it names, which therefore has no end", node.Line)
+		return 1
+	}
+	if depth > maxDepth {
 		return maxValues + 1
 	}
 	if problem := c.findProblem(node, isKey); problem != "" {
 		c.report.fail("line %d: %s", node.Line, problem)
+	} else if oddity := findOddity(node, isKey); oddity != "" {
+		c.report.warn("line %d: %s", node.Line, oddity)
 	}
 	if node.Anchor != "" {
 		c.anchorNames[node.Anchor] = true
 	}
-	if node.Kind == yaml.MappingNode {
+	if node.Kind == yaml.MappingNode && role != asPair {
 		checkMapping(node, c.report)
 	}
 	values := 1
 	for i, child := range node.Content {
-		childIsKey := node.Kind == yaml.MappingNode && i%2 == 0
-		values += c.checkAndCount(child, depth+1, childIsKey)
+		values += c.checkAndCount(child, depth+1, roleOfChild(node, i))
 		if values > maxValues {
 			break
 		}
@@ -68,12 +90,6 @@ func (c *nodeChecker) checkAndCount(node *yaml.Node, depth int, isKey bool) int 
 }
 
 var validAnchorName = regexp.MustCompile(`^[\w-]*$`)
-
-// knownTags are the tags that cloud-init's loader knows.
-var knownTags = []string{
-	"!", "!!null", "!!bool", "!!int", "!!float", "!!binary", "!!timestamp", "!!omap", "!!pairs", "!!set",
-	"!!str", "!!seq", "!!map", "!!merge", "!!python/unicode",
-}
 
 // findProblem says what is wrong with the node itself, or returns "".
 func (c *nodeChecker) findProblem(node *yaml.Node, isKey bool) string {
@@ -87,16 +103,33 @@ func (c *nodeChecker) findProblem(node *yaml.Node, isKey bool) string {
 			"quote a value that begins with !"
 	case unquoted && strings.Contains(node.Value, tabMark):
 		return tabAdvice
-	case unquoted && isKey && strings.ContainsAny(node.Value, "\u00a0\ufeff\u200b"):
-		return "a key holds a no-break or invisible space, which YAML does not take as indentation: retype it"
-	case tagged && !fitsTag(node):
+	case tagged && (!fitsTag(node) || node.Tag == "!!merge" && !isKey):
 		return "the value does not fit its YAML tag: correct one of them"
 	case tagged || !unquoted:
 		return "" // The rules below are for values whose type PyYAML guesses.
 	case !isKey && (node.Value == "=" || node.Value == "<<"):
 		return "cloud-init takes this value for a YAML operator and would drop the whole config: quote it"
-	case isImpossibleDate(node.Value):
+	case isImpossibleDate(guessedDate, node.Value):
 		return "cloud-init takes this value for a date, which does not exist, and would drop the whole config: quote it"
+	case numberWithNoDigit.MatchString(node.Value):
+		return "cloud-init takes this value for a number with no digit, and would drop the whole config: quote it"
+	default:
+		return ""
+	}
+}
+
+// findOddity says what is probably a mistake in a node that cloud-init loads, or returns "".
+func findOddity(node *yaml.Node, isKey bool) string {
+	switch {
+	case isKey && isUnquotedScalar(node) && strings.ContainsAny(node.Value, "\u00a0\ufeff\u200b"):
+		return "a key holds a no-break or invisible space, which YAML takes as part of its name: retype it"
+	case node.Tag == "!!binary" && isDamagedBase64(node.Value):
+		return "this !!binary value is not clean base64, and cloud-init skips what does not fit: encode it again"
+	case node.Tag == pythonUnicodeTag:
+		return "cloud-init 22.4 knows this YAML tag, but 25.1 would drop the whole config: remove the tag"
+	case node.Style&yaml.DoubleQuotedStyle != 0 && strings.Contains(node.Value, surrogateMark):
+		return "cloud-init does not join a pair of \\u escapes, and cannot write such text to a file: " +
+			"write the character itself"
 	default:
 		return ""
 	}
@@ -107,54 +140,12 @@ func isUnquotedScalar(node *yaml.Node) bool {
 	return node.Kind == yaml.ScalarNode && node.Style&^yaml.TaggedStyle == 0
 }
 
-// yamlDate matches what PyYAML takes for a date. Its groups are a date alone, or a date and a time.
-var yamlDate = regexp.MustCompile(`^(?:(\d{4}-\d\d-\d\d)|` +
-	`(\d{4}-\d\d?-\d\d?)(?:[Tt]| +)(\d\d?:\d\d:\d\d)(?:\.\d*)?(?: *(?:Z|[-+]\d\d?(?::\d\d)?))?)$`)
-
-// isImpossibleDate reports whether a value has the form of a date that does not exist, such as 2025-02-30.
-func isImpossibleDate(value string) bool {
-	match := yamlDate.FindStringSubmatch(value)
-	if match == nil {
-		return false
-	}
-	day := cmp.Or(match[1], match[2])
-	timeOfDay := cmp.Or(match[3], "00:00:00")
-	parsed, err := time.Parse("2006-1-2 15:04:05", day+" "+timeOfDay)
-	return err != nil || parsed.Year() == 0 // Python has no year 0.
-}
-
-var yamlBool = regexp.MustCompile(`(?i)^(yes|no|true|false|on|off)$`)
-
-// fitsTag reports whether PyYAML can read a node as the type that its tag names.
-func fitsTag(node *yaml.Node) bool {
-	switch node.Tag {
-	case "!!map", "!!set":
-		return node.Kind == yaml.MappingNode
-	case "!!seq", "!!omap", "!!pairs":
-		return node.Kind == yaml.SequenceNode
-	case "!!bool":
-		return yamlBool.MatchString(node.Value)
-	case "!!binary":
-		// This does not use decodeBase64, because PyYAML insists on the padding.
-		_, err := base64.StdEncoding.DecodeString(strings.ReplaceAll(node.Value, " ", ""))
-		return node.Kind == yaml.ScalarNode && err == nil
-	case "!!int", "!!float", "!!timestamp":
-		return node.Kind == yaml.ScalarNode && node.Decode(new(any)) == nil
-	default:
-		return node.Kind == yaml.ScalarNode
-	}
-}
-
 // checkMapping checks the keys and values of one mapping, but not what is nested in them.
 func checkMapping(mapping *yaml.Node, r *report) {
 	lineOfKey := map[string]int{}
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		key, value := resolveAlias(pair[0]), pair[1]
 		line := pair[0].Line
-		if isUnquotedScalar(value) && strings.HasSuffix(value.Value, ":") {
-			r.fail("line %d: cloud-init takes a value that ends in a colon for a second key, "+
-				"and would drop the whole config: quote it", value.Line)
-		}
 		switch {
 		case key.Kind != yaml.ScalarNode:
 			r.fail("line %d: a key must be plain text: quote it, "+

@@ -83,6 +83,9 @@ func TestOnlyAWholeAnswerFromKindlingIsBelieved(t *testing.T) {
 		"a proxy's page":       answerWith(http.StatusOK, "<html>Please sign in</html>\n"),
 		"a proxy's block":      answerWith(http.StatusForbidden, "<html>Blocked</html>\n"),
 		"a gateway's throttle": answerWith(http.StatusTooManyRequests, `{"message":"Too Many Requests"}`),
+		"a gateway's 404":      answerWithProblem(http.StatusNotFound),
+		"a gateway's 429":      answerWithProblem(http.StatusTooManyRequests),
+		"a gateway's 410":      answerWithProblem(http.StatusGone),
 		"a cut answer":         editReply(func(body string) string { return strings.TrimSuffix(body, "end\n") }),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -169,7 +172,7 @@ func TestAMachineWithNoTPMToolsChecksIn(t *testing.T) {
 	h.expectState("attested", "checked-in", "key")
 }
 
-// A power cut must lose neither a key that the service has bound nor a file that it has stopped releasing.
+// A power cut must lose nothing that the service no longer has: the config, the key that it bound, a released file.
 func TestFilesReachTheDiskBeforeTheServiceHearsOfThem(t *testing.T) {
 	t.Parallel()
 	s := newService(t)
@@ -184,6 +187,7 @@ func TestFilesReachTheDiskBeforeTheServiceHearsOfThem(t *testing.T) {
 	steps = regexp.MustCompile(`rm -rf .*`).ReplaceAllString(steps, "rm -rf WORK")
 	steps = regexp.MustCompile(`\.\d+`).ReplaceAllString(steps, ".PID")
 	equalLines(t, "the steps", strings.Split(steps, "\n"),
+		"sync ",
 		"sync STATE/key.PID",
 		"ln STATE/key.PID STATE/key",
 		"rm -f STATE/key.PID",
@@ -193,14 +197,56 @@ func TestFilesReachTheDiskBeforeTheServiceHearsOfThem(t *testing.T) {
 		"mv -f ETC/token.PID ETC/token",
 		"sync ETC/",
 		"sync STATE",
-		"sync STATE/checked-in.PID",
-		"mv -f STATE/checked-in.PID STATE/checked-in",
-		"sync STATE/",
-		"rm -f DIR/checkin-secret STATE/refused",
+		"sync STATE/checked-in STATE",
+		"rm -f DIR/checkin-secret",
+		"sync DIR",
 		"curl /v1/status",
 		"rm -f STATE/report-due",
 		"rm -rf WORK",
 	)
+}
+
+func TestASpentSecretThatAPowerCutBroughtBackIsRemoved(t *testing.T) {
+	t.Parallel()
+	h := newHost(newService(t), "node", options{})
+	secret := h.read("checkin-secret")
+	h.run(done, "checkin")
+
+	for _, command := range []string{"checkin", "finish"} {
+		h.write("checkin-secret", secret)
+		h.runOffline(done, command)
+		equal(t, "the secret is there after "+command, h.has("checkin-secret"), false)
+	}
+}
+
+func TestOnlyTheBackgroundWaitsForCurl(t *testing.T) {
+	t.Parallel()
+	s := newService(t)
+	h := newHost(s, "node", options{})
+	bin := filepath.Join(h.root, "bin")
+	check(t, os.Rename(bin+"/curl", h.root+"/curl"))
+
+	contains(t, h.runOffline(tryAgain, "checkin", "--hold", "120").stderr, "curl is missing")
+	h.expectState()
+
+	// curl is installed during the agent's first pause.
+	check(t, os.Remove(bin+"/sleep"))
+	check(t, os.WriteFile(bin+"/sleep", []byte("#!/bin/sh\nmv curl bin/curl\n"), 0o755))
+	h.run(done, "finish")
+	s.expect("node", "registered", checkedInAndPurged)
+}
+
+func TestWhatTheAgentWritesGetsItsSELinuxLabel(t *testing.T) {
+	t.Parallel()
+	s := newService(t)
+	s.putSecret("token", secretMarker)
+	etc := t.TempDir()
+	h := newHost(s, "node", options{secretFiles: map[string]string{etc + "/app/keys/token": "token"}})
+	h.addTool("restorecon")
+
+	h.run(done, "checkin")
+	equalLines(t, "what was labelled", h.commands("restorecon"),
+		"restorecon "+etc+"/app", "restorecon "+etc+"/app/keys", "restorecon "+etc+"/app/keys/token")
 }
 
 func TestWrongUsage(t *testing.T) {
@@ -212,12 +258,17 @@ agent status [--address ADDRESS|auto]... [--failed MESSAGE | --ok]
     report this machine's status; what the options say stands until they say otherwise
 agent directory [--format json|hosts|known_hosts]
     renew the cluster's directory under /etc/kindling, and print it
-agent finish, agent refresh
-    what the units run in the background
+agent forget
+    remove this machine's key and identity, before its disk becomes an image
+agent finish, agent refresh, agent outcome [--stopping], agent cloud-init early|hold
+    what the units and cloud-init run
 `
 	for _, args := range [][]string{
 		{},
 		{"help"},
+		{"forget", "everything"},
+		{"outcome", "ok"},
+		{"cloud-init"},
 		{"checkin", "now"},
 		{"checkin", "--hold"},
 		{"checkin", "--hold", ""},

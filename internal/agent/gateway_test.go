@@ -97,6 +97,14 @@ func answerWith(status int, body string) interceptor {
 	}
 }
 
+// answerWithProblem answers with a problem document that is not Kindling's.
+func answerWithProblem(status int) interceptor {
+	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		w.Header().Set("Content-Type", "application/problem+json")
+		answerWith(status, `{"type":"about:blank","detail":"no route for urn:kindling:problem:x"}`)(w, r, next)
+	}
+}
+
 // editReply changes the body of the service's answer. The result is still well-formed HTTP.
 func editReply(edit func(body string) string) interceptor {
 	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {

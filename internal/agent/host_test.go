@@ -68,10 +68,8 @@ func newHost(s *service, name string, o options) *host {
 	for _, folder := range []string{"kindling", "bin", "logs", "tmp"} {
 		check(t, os.Mkdir(filepath.Join(h.root, folder), 0o755))
 	}
-	standIn, err := filepath.Abs("testdata/tool.sh")
-	check(t, err)
 	for _, tool := range tools {
-		check(t, os.Symlink(standIn, filepath.Join(h.root, "bin", tool)))
+		h.addTool(tool)
 	}
 	metadata := httptest.NewServer(http.HandlerFunc(h.serveMetadata))
 	t.Cleanup(metadata.Close)
@@ -80,6 +78,13 @@ func newHost(s *service, name string, o options) *host {
 	h.install(s.createAndFetch(name, o))
 	t.Cleanup(h.checkNothingLeaked)
 	return h
+}
+
+func (h *host) addTool(name string) {
+	h.t.Helper()
+	standIn, err := filepath.Abs("testdata/tool.sh")
+	check(h.t, err)
+	check(h.t, os.Symlink(standIn, filepath.Join(h.root, "bin", name)))
 }
 
 // install writes a bundle's files into the host's folder, and points the agent at the gateway.

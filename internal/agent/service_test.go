@@ -103,7 +103,7 @@ func (s *service) expect(name, state, events string) {
 type record struct {
 	fingerprint, instance, fileState string
 	failed                           string
-	addresses                        []string
+	addresses, failedSteps           []string
 }
 
 func (s *service) show(name string) record {
@@ -115,6 +115,7 @@ func (s *service) show(name string) record {
 	}
 	if m.Reported != nil {
 		r.failed, r.addresses = m.Reported.Failed, m.Reported.Addresses
+		r.failedSteps = m.Reported.FailedSteps
 	}
 	return r
 }

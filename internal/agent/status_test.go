@@ -3,6 +3,7 @@
 package agent_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -59,4 +60,42 @@ func TestRefreshReportsOnlyBetweenTheCheckinAndARevocation(t *testing.T) {
 	h.expectState("checked-in", "ended", "key")
 	h.runOffline(done, "refresh")
 	h.run(refused, "status")
+}
+
+func TestRefreshBacksOffAfterA401AndRecovers(t *testing.T) {
+	t.Parallel()
+	s := newService(t)
+	h := newHost(s, "node", options{})
+	h.run(done, "checkin")
+
+	// The service knows no such key, as it knows none while its table is being restored.
+	key := h.read(h.state("key"))
+	h.write(h.state("key"), strings.Repeat("0", len(key)))
+	var runs strings.Builder
+	for range 54 {
+		runs.WriteString(strconv.Itoa(len(h.run(done, "refresh").requests)))
+	}
+	want := ""
+	for _, skipped := range []int{0, 1, 2, 4, 8, 16, 16} {
+		want += "1" + strings.Repeat("0", skipped)
+	}
+	equal(t, "the requests of each run", runs.String(), want)
+
+	h.write(h.state("key"), key)
+	for range 2 {
+		equalLines(t, "the requests", h.run(done, "refresh").requests, statusRequest)
+	}
+	h.expectState("checked-in", "key")
+}
+
+func TestOnlyTheNamesOfFailedStepsAreReported(t *testing.T) {
+	t.Parallel()
+	s := newService(t)
+	h := newHost(s, "node", options{})
+	h.run(done, "checkin")
+	h.write(h.state("outcome"), "failed\n")
+	h.write(h.state("failed-steps"), "runcmd\nsaid \"hello\"\n\nmnt-a\\x2db.mount\nruncmd\n"+strings.Repeat("z", 200)+"\n")
+
+	h.run(done, "refresh")
+	equalLines(t, "the steps", s.show("node").failedSteps, `mnt-a\x2db.mount`, "runcmd", strings.Repeat("z", 128))
 }

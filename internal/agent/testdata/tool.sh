@@ -6,8 +6,8 @@ printf '%s\n' "$tool $*" >>"$TEST_LOGS/commands"
 export -p >>"$TEST_LOGS/environments"
 
 case $tool in
-sleep | sync)
-	# Both would only make the tests slow. The log shows that they were called.
+sleep | sync | restorecon)
+	# These would only make the tests slow, or need SELinux. The log shows that they were called.
 	exit 0
 	;;
 ip)

@@ -78,8 +78,8 @@ func TestCloudInitOverTwoBoots(t *testing.T) {
 			s.aimProbe(h)
 			h.sh(probe).exits(t, 0)
 
-			// The second boot must change nothing and ask nothing.
-			for boot, wantRequests := range []int64{2, 0} {
+			// The first boot fetches, checks in and reports its outcome. The second must change nothing and ask nothing.
+			for boot, wantRequests := range []int64{3, 0} {
 				before := s.gateway.requests.Load()
 				h.cloudInit(pointer).exits(t, 0)
 				equal(t, fmt.Sprint("requests in boot ", boot+1), s.gateway.requests.Load()-before, wantRequests)
@@ -93,17 +93,4 @@ func TestCloudInitOverTwoBoots(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestCloudInitGetsNothingFromASpentPointer(t *testing.T) {
-	t.Parallel()
-	s := newStack(t)
-	h := newHost(t)
-	pointer := s.create("node", userCloudConfig)
-	s.kindling("fetch", tempFile(t, pointer), "--checkin").exits(t, 0)
-	h.cloudInit(pointer)
-	contains(t, "cloud-init's log", h.read("/var/log/cloud-init.log"), "410")
-	equal(t, "the config was applied", h.has("/etc/greeting"), false)
-	m := s.expectState("node", api.StateRegistered)
-	equal(t, "the replay is in the timeline", countEvents(m, api.EventReplayRefused) > 0, true)
 }

@@ -150,7 +150,8 @@ func (c *container) awaitIdle() (failed string) {
 	c.t.Helper()
 	c.await("the end of the boot", func() bool {
 		jobs := c.sh("systemctl list-jobs --no-legend").exits(c.t, 0).stdout
-		return jobs == "" && c.state("multi-user.target") == "active" && c.state(finishUnit) != "active"
+		isBusy := c.state(finishUnit) == "active" || c.state(outcomeUnit) == "active"
+		return jobs == "" && c.state("multi-user.target") == "active" && !isBusy
 	})
 	listing := c.sh("systemctl list-units --failed --plain --no-legend | cut -d ' ' -f 1").exits(c.t, 0)
 	return strings.TrimSpace(listing.stdout)

@@ -21,7 +21,7 @@ var kindlingsFiles = anyPath(
 	`/etc/kindling`,
 	`/etc/systemd/system/([^/]+/)?kindling-[^/]+`,
 	`/var/log/kindling\.log`,
-	instanceDir+`/scripts/00-000-kindling`,
+	instanceDir+`/scripts/!kindling-hold`,
 )
 
 // privateFolders are where cloud-init keeps its download, the part handlers and the state of this boot.

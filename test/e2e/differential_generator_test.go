@@ -34,9 +34,10 @@ type mimePart struct {
 }
 
 // partNames sort on both sides of Kindling's script, of cloud-init's names for unnamed parts, and of runcmd.
+// None is a name that cloud-init may give, since docs/booting.md lists a difference for those.
 var partNames = []string{
 	"-dash", "0", "00-000", "00-first.sh", "10-setup.sh", "99-last.sh", "Upper.sh", "_under", "app.sh", "two words.sh",
-	"dir/file.sh", "part-000", "part-001", "part-002", "part-003", "part-004", "part-0025", "setup.sh", "zz.sh",
+	"dir/file.sh", "part-000", "part-0025", "setup.sh", "zz.sh",
 }
 
 var mergeTypes = []string{
@@ -67,7 +68,7 @@ func (g *generator) newLabel(kind string) string {
 	return fmt.Sprint(kind, "-", g.labels)
 }
 
-// takeName returns a name that no other part has, though cloud-init may give it to an unnamed one.
+// takeName returns a name that no other part has.
 func (g *generator) takeName() string {
 	if len(g.unusedNames) == 0 {
 		return g.newLabel("name")

@@ -10,7 +10,10 @@ import (
 	"kindling/api"
 )
 
-const statusTimer = "kindling-status.timer"
+const (
+	statusTimer = "kindling-status.timer"
+	outcomeUnit = "kindling-outcome.service"
+)
 
 // addWorkload gives the host a kubelet that runs a command and ends.
 func (h *host) addWorkload(command string) {
@@ -28,10 +31,13 @@ ExecStart=/opt/bin/%s
 WantedBy=multi-user.target
 `
 
+// oneshot returns a unit that runs the program of its own name.
+func oneshot(unit, order string) string { return fmt.Sprintf(oneshotUnit, order, unit) }
+
 func (h *host) addOneshot(unit, order, command string) {
 	h.t.Helper()
 	h.install(unit, command)
-	h.write(unitDir+unit, fmt.Sprintf(oneshotUnit, order, unit))
+	h.write(unitDir+unit, oneshot(unit, order))
 }
 
 // shortenHold cuts the delivered unit's hold from two minutes to two seconds.
@@ -134,7 +140,7 @@ func TestSystemdHoldsKubeletForSecretFiles(t *testing.T) {
 	}
 }
 
-// Debian's own units run cloud-init here, so the agent is installed from inside cloud-final.service.
+// Debian's own units run cloud-init here, so the agent is installed from inside cloud-init.service.
 func TestSystemdRunsTheAgentUnderCloudInit(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)

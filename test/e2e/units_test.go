@@ -69,9 +69,6 @@ func TestSystemdAcceptsTheUnits(t *testing.T) {
 	t.Parallel()
 	h := newStack(t).createAndIgnite("node")
 	h.addSystemUnits()
-	for line := range strings.Lines(h.read("/etc/systemd/system-preset/20-ignition.preset")) {
-		h.enableAsWritten(strings.TrimSpace(strings.TrimPrefix(line, "enable ")))
-	}
 	equal(t, "the timer is enabled", h.has(unitDir+"timers.target.wants/kindling-status.timer"), true)
 	equal(t, "systemd's complaints", h.verify().exits(t, 0).output(), "")
 

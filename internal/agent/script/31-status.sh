@@ -4,9 +4,31 @@
 # try_report ADDRESS_FILE sends the status. It sends everything that there is to say, so that any report makes up for
 # one that was lost.
 try_report() {
+	news_sent=$(print_news)
 	call_as_machine PUT /v1/status "$(print_report "$1")" || return
 	remove_state report-due
 	remove_state backoff
+	if [ "$(print_news)" != "$news_sent" ]; then
+		set_flag report-due
+		return "$TRY_AGAIN"
+	fi
+}
+
+# print_news prints what another run of the agent may learn while a report is under way.
+print_news() {
+	print_first_line "$STATE_DIR/outcome"
+	print_first_line "$STATE_DIR/scrubbed"
+	if has_state files-written; then
+		echo files-written
+	fi
+}
+
+# save_news NAME saves standard input as a state file, for the next report. The flag is set before, for a power cut,
+# and after, for a report that was under way and cleared it.
+save_news() {
+	set_flag report-due
+	save_file "$STATE_DIR/$1" 600 || return
+	set_flag report-due
 }
 
 report_if_due() {

@@ -25,8 +25,7 @@ scrub_if_due() {
 		say "scrub $target: $SCRUB_OUTCOME"
 		all_outcomes="$all_outcomes,\"$target\":\"$SCRUB_OUTCOME\""
 	done
-	set_flag report-due
-	printf '%s' "${all_outcomes#,}" | save_file "$STATE_DIR/scrubbed" 600
+	printf '%s' "${all_outcomes#,}" | save_news scrubbed
 }
 
 scrub_target() {

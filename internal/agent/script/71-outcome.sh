@@ -60,11 +60,8 @@ record_outcome() {
 	if [ -s "$STATE_DIR/failed-steps" ]; then
 		outcome=failed
 	fi
-	set_flag report-due
 	sync
-	echo "$outcome" | save_file "$STATE_DIR/outcome" 600 || return
-	# A report that was under way may have cleared the flag.
-	set_flag report-due
+	echo "$outcome" | save_news outcome
 }
 
 # report_outcome leaves it to the check-in to send the outcome, if that is still to come.

@@ -134,6 +134,7 @@ var badCloudInit = []verdict{
 	{"unknown anchor", cc + "a: 1\nb: *x\n", "line 3: "},
 	{"merge of text", cc + "a:\n  <<: b\n", "merges only"},
 	{"archive entry", "#cloud-config-archive\n- content: 'a: b: c'\n", "archive entry 1: "},
+	{"script in MIME with bare CR", strings.ReplaceAll(multipart(part("text/plain", script)), "\n", "\r"), "bare"},
 	{"two carriage returns", crlf(crlf(script)), "two carriage returns"},
 	{"script without #!", multipart(part("text/x-shellscript", "ls")), "must begin with #!"},
 	{

@@ -157,16 +157,27 @@ func hasOnlyBareCR(text []byte) bool {
 	return bytes.Contains(text, []byte("\r")) && !bytes.Contains(text, []byte("\n"))
 }
 
+// cloudInitReadsBareCR reports whether all of a text is read by Python, and none of it by a shell.
+func cloudInitReadsBareCR(text []byte) bool {
+	switch typeByFirstLine(text) {
+	case "":
+		holdsScript := bytes.Contains(text, []byte("\r#!"))
+		return isMIME(text) && !holdsScript
+	case typeScript, typeBoothook, typeJinja:
+		return false
+	default:
+		return true
+	}
+}
+
 // checkBareCR refuses a text whose lines all end in a bare CR, unless its reader takes that as a line end.
 func checkBareCR(text []byte, r *report) error {
 	const problem = "the lines end in a bare carriage return"
 	isJSON := text[0] == '{' // JSON takes a carriage return as white space.
-	mediaType := typeByFirstLine(text)
-	isUnknown := mediaType == "" && !isMIME(text)
 	switch {
 	case !hasOnlyBareCR(text) || isJSON:
 		return nil
-	case isUnknown || mediaType == typeScript || mediaType == typeBoothook || mediaType == typeJinja:
+	case !cloudInitReadsBareCR(text):
 		return invalid("%s: %s", problem, useLF)
 	default:
 		r.warn("%s, which cloud-init reads in this format but few other tools do", problem)

@@ -12,11 +12,16 @@ const tabMark = "\ufdd0"
 
 const tabAdvice = "cloud-init allows a tab only inside quotes, a | block or a comment: use spaces"
 
+// lineEnds turns all that both parsers take for a line end into one kind, so that the patterns below stay simple.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u0085", "\n", "\u2028", "\n", "\u2029", "\n")
+
 var syntaxDifferences = strings.NewReplacer(
 	`\\`, `\\`, // An escaped backslash stays, so that its second half does not begin another escape.
 	`\/`, `\x2f`, // Only PyYAML knows this escape.
 	`\'`, `\q'`, // Only Go knows this escape, so it becomes one that neither knows.
 	"\\\t", `\t`+tabMark, // In quotes, an escaped tab is valid in both, and must not become an escaped tabMark.
+	"\n---\t", "\n--- "+tabMark, // A tab ends a document's marker, and tabMark alone would not.
+	"\n...\t", "\n... "+tabMark,
 	"\t", tabMark,
 )
 
@@ -25,9 +30,10 @@ var commentTouchingBlockHeader = regexp.MustCompile(`([|>][-+1-9]{0,2})#`)
 
 // emptyKeys matches a ? that stands alone in a list, as in [ls, ?]. PyYAML takes it for an empty key, while
 // Go's parser loses the comma or bracket after it.
-var emptyKeys = regexp.MustCompile(`([\[,]\s*\?\s*)+[\],:]`)
+var emptyKeys = regexp.MustCompile(`([\[,]\s*\?(\s| #.*\n)*)+[\],:]`)
 
-func fillEmptyKeys(keys string) string { return strings.ReplaceAll(keys, "?", "?x") }
+// fillEmptyKeys adds a pair of single quotes, which does no harm if the match is inside some other value.
+func fillEmptyKeys(keys string) string { return strings.ReplaceAll(keys, "?", "?''") }
 
 // surrogateMark replaces an escape for half of a UTF-16 pair, such as \ud83d, which JSON encoders write
 // and only PyYAML loads. Unicode assigns no character to it.
@@ -45,9 +51,9 @@ func markSurrogate(escape string) string {
 
 var (
 	// prologue matches the directives and comments up to the --- that begins a document.
-	prologue = regexp.MustCompile(`\A\x{feff}?((%.*| *(#.*)?)\r?\n)*---`)
+	prologue = regexp.MustCompile(`\A\x{feff}?((%.*| *(#.*)?)\n)*---`)
 	// directive matches a line such as "%YAML 1.2". The group is its name.
-	directive = regexp.MustCompile(`(?m)^%([\w-]+)( .*|\r)?$`)
+	directive = regexp.MustCompile(`(?m)^%([\w-]+)( .*)?$`)
 	version1  = regexp.MustCompile(`^%YAML +0*1\.\d+`)
 )
 
@@ -66,7 +72,8 @@ func rewriteDirective(line string) string {
 // rewriteForGoParser returns a copy of the text on which Go's parser gives the verdict that PyYAML
 // gives on the original. Every line keeps its number. The copy is only checked, and never stored.
 func rewriteForGoParser(text []byte) string {
-	rewritten := syntaxDifferences.Replace(string(text))
+	rewritten := lineEnds.Replace(string(text))
+	rewritten = syntaxDifferences.Replace(rewritten)
 	rewritten = commentTouchingBlockHeader.ReplaceAllString(rewritten, "${1}x")
 	rewritten = emptyKeys.ReplaceAllStringFunc(rewritten, fillEmptyKeys)
 	rewritten = surrogateEscape.ReplaceAllStringFunc(rewritten, markSurrogate)

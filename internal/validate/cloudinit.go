@@ -77,7 +77,7 @@ func checkPart(mediaType string, text []byte, r *report) {
 	case mediaType == typeArchive:
 		checkArchive(text, r)
 	case isScriptType(mediaType):
-		checkScript(mediaType, text, r)
+		checkScript(text, r)
 	case mediaType == typeJinja:
 		r.warn("a Jinja template was not validated: only the machine can render it")
 	case mediaType == typeInclude:

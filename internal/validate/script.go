@@ -9,7 +9,7 @@ const useLF = "save the file with LF line ends"
 
 // checkScript refuses a script that cannot start. It only warns of the later lines, because what they
 // mean is up to the interpreter, and they may be data.
-func checkScript(mediaType string, text []byte, r *report) {
+func checkScript(text []byte, r *report) {
 	switch {
 	case hasOnlyComments(text) && !bytes.HasPrefix(text, []byte("#!")):
 		r.warn("the script is empty: cloud-init reports that it cannot run it, and runs the other scripts")
@@ -17,7 +17,7 @@ func checkScript(mediaType string, text []byte, r *report) {
 		r.fail("line 1: %s",
 			cmp.Or(adviceForOtherSystem(text), "a script must begin with #!, or cloud-init cannot run it"))
 	default:
-		checkScriptLineEnds(mediaType, text, r)
+		checkScriptLineEnds(text, r)
 	}
 }
 
@@ -34,15 +34,12 @@ func hasOnlyComments(text []byte) bool {
 
 // checkScriptLineEnds looks for what Windows editors leave. cloud-init converts CRLF to LF only if the
 // first line ends in CRLF. The shell takes any CR that is left as part of the command.
-func checkScriptLineEnds(mediaType string, text []byte, r *report) {
+func checkScriptLineEnds(text []byte, r *report) {
 	firstLine, _, _ := bytes.Cut(text, []byte("\n"))
 	firstCRLF := bytes.Index(text, []byte("\r\n"))
 	switch {
 	case bytes.HasSuffix(firstLine, []byte("\r\r")):
 		r.fail("line 1 ends in two carriage returns: %s", useLF)
-	case mediaType != typeScript && bytes.HasSuffix(firstLine, []byte("\r")):
-		r.warn("line 1 ends in CRLF, which cloud-init 25.1 converts in a part of this type, "+
-			"but with 22.4 the script cannot run: %s", useLF)
 	case firstCRLF > len(firstLine):
 		r.warn("line %d ends in CRLF and line 1 does not, so a shell takes the CR as text: "+
 			"unless that is meant, %s", lineAt(text, firstCRLF), useLF)

@@ -59,7 +59,8 @@ func (c *nodeChecker) checkAndCount(node *yaml.Node, depth int, role role) int {
 		return values
 	}
 	if node.Kind == yaml.AliasNode {
-		c.report.warn("line %d: this alias stands inside the value that it names, which therefore has no end", node.Line)
+		c.report.warn("line %d: this alias stands inside the value that it names, which cloud-init 22.4 boots, "+
+			"but 25.1 fails on", node.Line)
 		return 1
 	}
 	if depth > maxDepth {

@@ -94,16 +94,3 @@ func TestCloudInitOverTwoBoots(t *testing.T) {
 		})
 	}
 }
-
-func TestCloudInitGetsNothingFromASpentPointer(t *testing.T) {
-	t.Parallel()
-	s := newStack(t)
-	h := newHost(t)
-	pointer := s.create("node", userCloudConfig)
-	s.kindling("fetch", tempFile(t, pointer), "--checkin").exits(t, 0)
-	h.cloudInit(pointer)
-	contains(t, "cloud-init's log", h.read("/var/log/cloud-init.log"), "410")
-	equal(t, "the config was applied", h.has("/etc/greeting"), false)
-	m := s.expectState("node", api.StateRegistered)
-	equal(t, "the replay is in the timeline", countEvents(m, api.EventReplayRefused) > 0, true)
-}

@@ -17,13 +17,14 @@ const rootModule = `
 variable "name" { default = "workers" }
 variable "limit" { default = 50 }
 variable "rotation" { default = 1 }
+variable "more_flags" { default = [] }
 variable "kindling" {}
 
 module "fleet" {
   source      = "./fleet"
   name        = var.name
   config_file = "../it's a config"
-  flags       = ["--limit", var.limit]
+  flags       = concat(["--limit", var.limit], var.more_flags)
   triggers    = { rotation = var.rotation }
   kindling    = var.kindling
 }
@@ -195,6 +196,10 @@ func TestTerraformModuleWithARefusedConfig(t *testing.T) {
 	w.setConfig(good)
 	w.tofu(0, "apply", "-auto-approve")
 	equal(t, "the outputs once the config is mended", w.outputs(), first)
+
+	w.setConfig(bad)
+	w.tofu(0, "apply", "-auto-approve", `-var=more_flags=["--no-check"]`)
+	equal(t, "the outputs with --no-check", w.outputs(), appliedFleet{first.Pointer, 2})
 }
 
 func TestTerraformModuleAfterChangesOutsideIt(t *testing.T) {

@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, bench, dist, mutants]
+  build-tags: [e2e, bench, dist, mutants, vm, vmall, byhand]
 linters:
   enable: [bodyclose, depguard, errorlint, lll, misspell, nilerr, nolintlint, unconvert, usetesting]
   settings:

@@ -2,7 +2,7 @@ GO ?= go
 # The race detector needs cgo, a C compiler and a platform that has it.
 RACE = $(shell $(GO) build -race errors >/dev/null 2>&1 && $(GO) build -race runtime/race runtime/cgo >/dev/null 2>&1 && echo -race)
 
-.PHONY: build demo test simulate mutants e2e bench lint dist dist-check
+.PHONY: build demo test simulate mutants e2e vm vm-all bench bench-vm lint dist dist-check
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/ ./cmd/kindling
@@ -24,8 +24,22 @@ mutants:
 e2e:
 	scripts/e2e.sh
 
+vm:
+	scripts/vm.sh
+
+vm-all:
+	scripts/vm-peers.sh release
+	scripts/vm.sh -tags vm,vmall -timeout 3h
+
 bench:
 	$(GO) test -C test/bench -tags bench -count=1 -timeout 15m
+
+PAIRS ?= 3
+GUESTS ?= 1
+
+bench-vm:
+	scripts/vm-peers.sh release
+	scripts/vm.sh -tags vm,bench -run '^TestBench$$' -timeout 0 -parallel $(GUESTS) -pairs $(PAIRS)
 
 lint:
 	scripts/lint.sh

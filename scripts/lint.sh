@@ -9,7 +9,7 @@ PATH=$PWD/.peers/bin:$PWD/.peers/linters/bin:$PATH
 # sources PATTERN... lists the project's files, whether or not they are committed yet.
 sources() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 
-go vet -tags e2e,bench,dist ./...
+go vet -tags e2e,bench,dist,vm,vmall,byhand ./...
 golangci-lint run --allow-parallel-runners
 sources '*.sh' .ci/run | xargs -0 shellcheck
 # Only when the agent's parts are joined does it show that a shared variable is never set or never read.

@@ -5,21 +5,32 @@
 set -euo pipefail
 
 project=$(cd "$(dirname "$0")/.." && pwd)
-output=$2
+output=$(realpath "$2")
 root=$output/root
 PATH=$PATH:/usr/sbin:/sbin
+
+# in_root COMMAND... runs the command in the root, with mounts that end with it.
+in_root() {
+	# shellcheck disable=SC2016 # The inner shell expands its own arguments.
+	local enter='mount -t proc proc "$1/proc"; mount -R /dev "$1/dev"; mount -R /sys "$1/sys"; exec chroot "$@"'
+	unshare --mount sh -ec "$enter" sh "$root" "$@"
+}
 
 configure() {
 	cp -r --remove-destination "$project/test/vm/image/root/." "$root"
 	# The host's files would otherwise name its resolver and mirror. An empty machine ID is what Debian's images have.
 	rm -f "$root"/etc/{resolv.conf,hostname,machine-id,apt/sources.list} "$root/var/lib/dbus/machine-id"
 	touch "$root/etc/machine-id"
-	chroot "$root" systemctl --quiet enable systemd-networkd.service systemd-networkd-wait-online.service \
+	# These tell systemd that its caches and system users are up to date.
+	touch "$root"/{etc,var}/.updated
+	in_root systemctl --root=/ --quiet enable systemd-networkd.service systemd-networkd-wait-online.service \
 		test-shell.service test-boot-ended.service ignition-firstboot-complete.service
 	# These would ask questions, take over the console, or only cost time.
-	chroot "$root" systemctl --quiet mask systemd-firstboot.service systemd-network-generator.service \
+	in_root systemctl --root=/ --quiet mask systemd-firstboot.service systemd-network-generator.service \
 		getty.target serial-getty@ttyS0.service ldconfig.service systemd-journal-catalog-update.service \
-		systemd-hwdb-update.service e2scrub_reap.service \
+		systemd-udev-load-credentials.service systemd-update-utmp{,-runlevel}.service \
+		systemd-hwdb-update.service e2scrub_reap.service systemd-binfmt.service modprobe@.service \
+		dev-hugepages.mount dev-mqueue.mount sys-fs-fuse-connections.mount sys-kernel-{config,debug,tracing}.mount \
 		apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer fstrim.timer
 }
 
@@ -28,7 +39,7 @@ make_busybox_initramfs() {
 	mkdir -p "$dir"/{dev,modules,root}
 	cp "$root/bin/busybox" "$dir/busybox"
 	cp "$project/test/vm/image/init.sh" "$dir/init"
-	chroot "$root" modprobe --set-version "$kernel_version" --show-depends --all virtio_pci virtio_blk ext4 |
+	in_root modprobe --set-version "$kernel_version" --show-depends --all virtio_pci virtio_blk ext4 |
 		awk '$1 == "insmod" && !seen[$2]++ { print $2 }' >"$output/modules"
 	# The numbers keep the order in which the modules must be loaded.
 	while read -r module; do
@@ -42,11 +53,11 @@ make_busybox_initramfs() {
 make_ignition_initramfs() {
 	# Ignition calls setfiles to restore SELinux labels, and this guest has none.
 	cp "$root/bin/true" "$root/usr/sbin/setfiles"
-	# shellcheck disable=SC2016 # The inner shell expands its own arguments.
-	unshare --mount sh -ec 'mount -t proc proc "$1/proc"; mount --rbind /dev "$1/dev"; exec chroot "$@"' sh "$root" \
-		dracut --quiet --no-hostonly --no-compress --nostrip --no-early-microcode \
-		--modules 'base bash systemd systemd-initrd dracut-systemd kernel-modules rootfs-block network-legacy ignition' \
-		--drivers 'virtio_pci virtio_blk virtio_net virtio_rng qemu_fw_cfg ext4' \
+	in_root dracut --quiet --no-hostonly --no-compress --nostrip --no-early-microcode \
+		--modules 'base bash systemd systemd-initrd dracut-systemd kernel-modules rootfs-block ignition' \
+		--drivers 'virtio_blk virtio_net virtio_rng qemu_fw_cfg ext4' --force-drivers virtio_pci \
+		--install /etc/systemd/system/systemd-udev-trigger.service.d/few-devices.conf \
+		--install /etc/systemd/system.conf.d/slow-machine.conf \
 		/initramfs-ignition "$kernel_version"
 	mv "$root/initramfs-ignition" "$output/"
 	rm "$root/usr/sbin/setfiles"
@@ -66,5 +77,5 @@ fi
 mv "$root/boot/vmlinuz-$kernel_version" "$output/kernel"
 # Every guest gets a copy of the disk, so it should be small.
 rm -rf "$root/usr/lib/dracut" "$root/usr/bin/ignition-validate"
-mkfs.ext4 -q -L root -E lazy_itable_init=0 -d "$root" "$output/disk" 1G
+mkfs.ext4 -q -L root -E lazy_itable_init=0 -d "$root" "$output/disk" 1G >/dev/null
 rm -rf --one-file-system "$root"

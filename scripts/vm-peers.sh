@@ -4,7 +4,7 @@
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
-built=$PWD/.peers/vm
+built=.peers/vm
 mkdir -p "$built"
 
 # The release whose pointers and agents must keep working, and against which the benchmark measures.
@@ -40,7 +40,7 @@ build_image() {
 build_images() {
 	local debian_12 debian_13 result=0
 	scripts/peers.sh qemu
-	build_image 12 bookworm ignition dracut dracut-network isc-dhcp-client &
+	build_image 12 bookworm ignition dracut dracut-network &
 	debian_12=$!
 	# The kernel's package insists on some maker of an initramfs, and this is the smallest.
 	build_image 13 trixie tiny-initramfs &
@@ -56,7 +56,7 @@ build_release() {
 	rm -rf "$source"
 	mkdir "$source"
 	git archive "$1" | tar -x -C "$source"
-	CGO_ENABLED=0 go build -C "$source" -buildvcs=false -o "$built/release/" ./cmd/kindling
+	CGO_ENABLED=0 go build -C "$source" -buildvcs=false -o "$PWD/$built/release/" ./cmd/kindling
 	rm -rf "$source"
 }
 

@@ -21,7 +21,6 @@ const (
 )
 
 var (
-	bootFailure   = regexp.MustCompile(`Kernel panic|[Ee]mergency [Mm]ode`)
 	shellExit     = regexp.MustCompile(`\ntest-shell: exit (\d+)\n$`)
 	terminalCodes = regexp.MustCompile("\x1b\\[[0-9;?!]*[A-Za-z]|[\x1b\r]")
 )
@@ -132,7 +131,7 @@ func (g *guest) awaitConsole(text string) {
 	g.t.Helper()
 	g.await(fmt.Sprintf("%q on the console", text), often, func() bool {
 		console := g.console()
-		if bootFailure.MatchString(console) {
+		if strings.Contains(console, "Kernel panic") || strings.Contains(console, "emergency mode") {
 			g.t.Fatalf("the boot failed before it printed %q", text)
 		}
 		return strings.Contains(console, text)

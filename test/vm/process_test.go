@@ -77,7 +77,7 @@ func (p *process) kill() {
 // The intervals at which to ask whether something has happened. A question that starts a program is asked less often,
 // because it takes time from the guests.
 const (
-	often  = 50 * time.Millisecond
+	often  = 100 * time.Millisecond
 	seldom = 2 * time.Second
 )
 

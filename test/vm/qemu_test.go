@@ -62,10 +62,13 @@ func (g *guest) qemuCommand(consolePath string) *exec.Cmd {
 }
 
 func (g *guest) kernelCommandLine() []string {
-	// Without no_timer_check, a kernel that is starved of processor time may panic as it starts.
 	line := []string{
-		"root=/dev/vda", "rw", "console=ttyS0", "quiet", "systemd.show_status=true", "panic=-1",
-		"no_timer_check", "mitigations=off", "cryptomgr.notests",
+		"root=/dev/vda", "rw", "console=ttyS0", "quiet", "systemd.show_status=error", "panic=-1",
+		// Without this, a kernel that is starved of processor time may panic as it starts.
+		"no_timer_check",
+		// With random addresses, QEMU would translate the same libraries again for every process.
+		"norandmaps",
+		"mitigations=off", "cryptomgr.notests", "init_on_alloc=0", "audit=0", "tsc=reliable",
 	}
 	if g.system.ignition {
 		line = append(line, "ignition.platform.id=qemu", "cloud-init=disabled")

@@ -35,11 +35,11 @@ bench:
 	$(GO) test -C test/bench -tags bench -count=1 -timeout 15m
 
 PAIRS ?= 3
-GUESTS ?= 1
+SYSTEM ?= .
 
 bench-vm:
 	scripts/vm-peers.sh release
-	scripts/vm.sh -tags vm,bench -run '^TestBench$$' -timeout 0 -parallel $(GUESTS) -pairs $(PAIRS)
+	scripts/vm.sh -tags vm,bench -run '^TestBench$$/$(SYSTEM)' -timeout 0 -parallel 1 -pairs $(PAIRS)
 
 lint:
 	scripts/lint.sh

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -66,8 +68,21 @@ func timeBoot(g *guest) time.Duration {
 	g.powerOn()
 	g.awaitConsole(bootEnded)
 	elapsed := time.Since(g.lastBoot().startedAt)
+	g.t.Logf("QEMU used a processor for %.2f s of %.2f s", g.lastBoot().processorSeconds(g.t), elapsed.Seconds())
 	g.expectConfigApplied()
 	return elapsed
+}
+
+// processorSeconds is the user and system time so far. If it is far below the boot's time, the host was busy.
+func (p *process) processorSeconds(t *testing.T) (seconds float64) {
+	const ticksPerSecond = 100
+	fields := strings.Fields(readFile(t, fmt.Sprintf("/proc/%d/stat", p.cmd.Process.Pid)))
+	for _, field := range fields[13:15] {
+		ticks, err := strconv.ParseFloat(field, 64)
+		check(t, err)
+		seconds += ticks / ticksPerSecond
+	}
+	return seconds
 }
 
 // timeToPurge measures at the gateway, from the first fetch to the answer to the check-in that purged the bundle.
@@ -81,7 +96,8 @@ func (tr *trial) timeToPurge() time.Duration {
 }
 
 func TestBench(t *testing.T) {
-	forEach(t, []setup{{cloudInit12, oneMachine}, {ignition, oneMachine}}, func(t *testing.T, s setup) {
+	setups := []setup{{cloudInit12, oneMachine}, {cloudInit13, oneMachine}, {ignition, oneMachine}}
+	forEach(t, setups, func(t *testing.T, s setup) {
 		boot := comparison{what: s.system.name + ": the boot, with a pointer / directly", target: 1.05}
 		purge := comparison{what: s.system.name + ": first fetch to purge, today / earlier release", target: 1.0 / 3}
 

@@ -23,7 +23,6 @@ var (
 // TestByHand boots one config, and prints the console, a command's output and the machine's record.
 // It fails if the boot does not end or the command fails.
 func TestByHand(t *testing.T) {
-	systems := []system{cloudInit12, cloudInit13, ignition}
 	index := slices.IndexFunc(systems, func(s system) bool { return s.name == *systemFlag })
 	if index < 0 {
 		t.Fatalf("no system is called %s", *systemFlag)

@@ -36,7 +36,7 @@ func TestDeadPointerKeepsSSHAccess(t *testing.T) {
 }
 
 func TestClonedDiskShowsInTheTimeline(t *testing.T) {
-	const hardwareChanged = "hardware-changed"
+	const hardwareChanged = api.EventHardwareChanged
 	forEach(t, []setup{{cloudInit13, oneMachine}, {ignition, oneMachine}}, func(t *testing.T, s setup) {
 		tr := newTrial(t, s, config{})
 		tr.powerOn()

@@ -8,6 +8,7 @@
 package vm
 
 import (
+	"flag"
 	"fmt"
 	"net"
 	"os"
@@ -24,7 +25,10 @@ const hangTimeout = 8 * time.Minute
 // TestMain sets these before any test runs.
 var repoRoot, kindlingProgram string
 
+var programFlag = flag.String("program", "", "the absolute path of a `kindling` to test in place of this checkout's")
+
 func TestMain(m *testing.M) {
+	flag.Parse()
 	code, err := runAll(m)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "vm:", err)
@@ -47,15 +51,25 @@ func runAll(m *testing.M) (int, error) {
 		return 0, err
 	}
 
-	kindlingProgram = dir + "/kindling"
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", kindlingProgram, "./cmd/kindling")
+	kindlingProgram = *programFlag
+	if kindlingProgram == "" {
+		kindlingProgram = dir + "/kindling"
+		if err := buildKindling(kindlingProgram); err != nil {
+			return 0, err
+		}
+	}
+	return m.Run(), nil
+}
+
+func buildKindling(path string) error {
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", path, "./cmd/kindling")
 	build.Dir = repoRoot
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	out, err := build.CombinedOutput()
 	if err != nil {
-		return 0, fmt.Errorf("building: %w\n%s", err, out)
+		return fmt.Errorf("building: %w\n%s", err, out)
 	}
-	return m.Run(), nil
+	return nil
 }
 
 // requireIsolation keeps the guests from reaching anything but the tests.

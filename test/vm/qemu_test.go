@@ -21,6 +21,8 @@ var (
 	ignition    = system{name: "ignition", image: "debian-12", ignition: true}
 )
 
+var systems = []system{cloudInit12, cloudInit13, ignition}
+
 func (s system) file(name string) string { return peer("vm/" + s.image + "/" + name) }
 
 // hostAddress is where a guest finds the loopback interface of the tests' network namespace.

@@ -72,20 +72,14 @@ func (tr *trial) machine() (m api.Machine) {
 	return m
 }
 
-// status is the part of `machine show --json` that says how the boot went.
-type status struct {
-	Outcome      string   `json:"outcome"`
-	FailedSteps  []string `json:"failedSteps"`
-	HardwareHash string   `json:"hardwareHash"`
-}
-
-func (tr *trial) status() status {
+// status returns what the machine has reported.
+func (tr *trial) status() api.ReportedStatus {
 	tr.t.Helper()
-	var shown struct {
-		Reported status `json:"reported"`
+	reported := tr.machine().Reported
+	if reported == nil {
+		tr.t.Fatal("the machine has reported nothing")
 	}
-	tr.kindlingJSON(&shown, "machine", "show", tr.machineName())
-	return shown.Reported
+	return *reported
 }
 
 // awaitIdle waits for the end of the boot, and then until the agent has nothing left to do.
@@ -100,12 +94,12 @@ func (tr *trial) awaitIdle() {
 }
 
 // awaitOutcome returns the status once it has an outcome, and checks that `machine wait` agrees with it.
-func (tr *trial) awaitOutcome() status {
+func (tr *trial) awaitOutcome() api.ReportedStatus {
 	tr.t.Helper()
 	tr.awaitIdle()
 	waited := tr.kindling("machine", "wait", tr.machineName(), "--provisioned", "--timeout", hangTimeout.String())
 	got := tr.status()
-	wantCode, known := map[string]int{"ok": 0, "failed": 7}[got.Outcome]
+	wantCode, known := map[api.Outcome]int{api.OutcomeOK: 0, api.OutcomeFailed: 7}[got.Outcome]
 	if !known || waited.code != wantCode {
 		tr.t.Fatalf("the outcome is %q, and `machine wait` exited with %d:\n%s", got.Outcome, waited.code, waited.stderr)
 	}

@@ -118,7 +118,7 @@ const agentDir = "/etc/kindling"
 // agentFiles are the names in agentDir that the agent owns.
 var agentFiles = []string{
 	"agent", "agent.env", "machine.env", "checkin-secret", "ca.pem", "state", "ak.pub", "ak.priv",
-	"directory.json", "hosts", "known_hosts", "ca-fingerprint",
+	"directory.json", "hosts", "known_hosts", "ca-fingerprint", "hold",
 }
 
 // belongsToAgent reports whether a file at the path would replace one of the agent's, or a folder above them.

@@ -56,6 +56,8 @@ var typicalStatus = api.Status{
 	Addresses:  []string{"192.0.2.10"},
 	OS:         "Flatcar Container Linux by Kinvolk 4081.2.0 (Oklo)",
 	SSHHostKey: "ssh-ed25519 " + base64.StdEncoding.EncodeToString(sampleHostKey),
+
+	HardwareHash: strings.Repeat("0", 64),
 }
 
 func measureCostAndQuotas(t *testing.T) {
@@ -133,6 +135,9 @@ func (m *meter) boot(c *bootclient.Machine, signed bool) (name string) {
 	if len(answer.Files) > 0 {
 		m.reportStatus(c, answer.Name, api.StatusRequest{Status: typicalStatus, FilesWritten: true})
 	}
+	provisioned := typicalStatus
+	provisioned.Outcome = api.OutcomeOK
+	m.reportStatus(c, answer.Name, api.StatusRequest{Status: provisioned})
 	return answer.Name
 }
 

@@ -56,3 +56,21 @@ func TestCloudInitRunsTheImagesModulesAfterARotatedPointer(t *testing.T) {
 	newHost(t).expectRefusedBoot(pointer, api.ReasonRotated)
 	contains(t, "the fleet's refusals", s.stdoutOf("fleet", "show", "workers"), "rotated")
 }
+
+func TestCloudInitRunsTheImagesModulesUnderANewInstanceID(t *testing.T) {
+	t.Parallel()
+	onEachCloudInit(t, func(t *testing.T, s *stack, h *host) {
+		h.write("/etc/cloud/cloud.cfg.d/20_image.cfg", "write_files: [{path: /keys, content: x, append: true}]\n")
+		pointer := s.create("node", "#cloud-config\nbootcmd: [echo config >>/trace]\n")
+		h.cloudInit(pointer).exits(t, 0)
+
+		h.changeInstanceID()
+		h.cloudInit(pointer).exits(t, 1)
+		equal(t, "what the image's module wrote in two boots", h.read("/keys"), "xx")
+		equal(t, "what the config wrote", h.read(traceFile), "config\n")
+		console := h.read("/var/log/cloud-init-output.log")
+		contains(t, "the console", console, "the pointer was refused (spent)")
+		noSecrets(t, "the console", console)
+		equal(t, "replays", countEvents(s.expectState("node", api.StateRegistered), api.EventReplayRefused), 1)
+	})
+}

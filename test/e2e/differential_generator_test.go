@@ -34,7 +34,7 @@ type mimePart struct {
 }
 
 // partNames sort on both sides of Kindling's script, of cloud-init's names for unnamed parts, and of runcmd.
-// None is a name that cloud-init may give, since docs/booting.md lists a difference for those.
+// None is a name that cloud-init may give, since docs/first-boot.md lists a difference for those.
 var partNames = []string{
 	"-dash", "0", "00-000", "00-first.sh", "10-setup.sh", "99-last.sh", "Upper.sh", "_under", "app.sh", "two words.sh",
 	"dir/file.sh", "part-000", "part-0025", "setup.sh", "zz.sh",

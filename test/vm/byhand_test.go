@@ -36,7 +36,7 @@ func TestByHand(t *testing.T) {
 		userData = svc.newPointer(oneMachine, userData, strings.Fields(*createFlag)...)
 	}
 
-	tr := &trial{t, newGuest(t, systems[index], userData), svc}
+	tr := &trial{t: t, guest: newGuest(t, systems[index], userData), service: svc}
 	tr.powerOn()
 	if *consoleFlag != "" {
 		check(t, os.Symlink(tr.lastBoot().consolePath, *consoleFlag))

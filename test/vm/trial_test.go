@@ -32,6 +32,7 @@ type trial struct {
 	t *testing.T
 	*guest
 	*service
+	needsApproval bool
 }
 
 // The secret file that a trial's machine gets if it is made with secretFileFlag.
@@ -51,8 +52,25 @@ func newTrialOn(svc *service, s setup, c config, flags ...string) *trial {
 	t := svc.t
 	t.Helper()
 	writeFile(t, svc.data+"/secrets/password", secretValue)
+	// A fleet may have secret files only with a proof or an approval, and `kindling serve` takes no proof.
+	needsApproval := s.kind == fleet && slices.Contains(flags, secretFileFlag)
+	if needsApproval {
+		flags = append(flags, "--approve")
+	}
 	pointer := svc.newPointer(s.kind, c.render(s.system), flags...)
-	return &trial{t, newGuest(t, s.system, pointer), svc}
+	return &trial{t: t, guest: newGuest(t, s.system, pointer), service: svc, needsApproval: needsApproval}
+}
+
+// approve waits until the machine asks for its approval, and gives it.
+func (tr *trial) approve() {
+	tr.t.Helper()
+	var waiting []api.Machine
+	tr.await("an unapproved machine", seldom, func() bool {
+		tr.kindlingJSON(&waiting, "machine", "list", "--state", "unapproved")
+		return len(waiting) > 0
+	})
+	tr.kindling("machine", "approve", waiting[0].Name).succeeded(tr.t)
+	tr.needsApproval = false
 }
 
 // machineName finds the guest's record. A fleet's guest has a new one for each boot that fetched, so this is the last.
@@ -85,6 +103,9 @@ func (tr *trial) status() api.ReportedStatus {
 // awaitIdle waits for the end of the boot, and then until the agent has nothing left to do.
 func (tr *trial) awaitIdle() {
 	tr.t.Helper()
+	if tr.needsApproval {
+		tr.approve()
+	}
 	tr.awaitConsole(bootEnded)
 	tr.await("the agent's units to end", seldom, func() bool {
 		busy := "systemctl list-jobs --no-legend 'kindling-*';" +

@@ -34,7 +34,7 @@ vm-all:
 bench:
 	$(GO) test -C test/bench -tags bench -count=1 -timeout 15m
 
-PAIRS ?= 3
+PAIRS ?= 7
 SYSTEM ?= .
 
 bench-vm:

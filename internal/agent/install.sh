@@ -6,16 +6,11 @@
 # it with no argument, as the first of the config's scripts.
 set -eu
 
-# write_file MODE PATH writes standard input to PATH. It starts few programs, because the boot waits.
+# write_file UMASK PATH TEXT starts no program, because the boot waits.
 write_file() {
-	if [ "$1" = 600 ]; then
-		umask 077
-	fi
-	cat >"$2"
+	umask "$1"
+	printf '%s' "$3" >"$2"
 	umask 022
-	if [ "$1" = 755 ]; then
-		chmod 755 "$2"
-	fi
 }
 
 # enable_units TARGET PATH... makes the links that `systemctl enable` would, since systemd may be absent.

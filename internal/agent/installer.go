@@ -9,8 +9,6 @@ import (
 	"strings"
 )
 
-const heredocEnd = "KINDLING_FILE_ENDS"
-
 //go:embed install.sh
 var installFunctions string
 
@@ -21,15 +19,19 @@ var holdScript = File{dir + "hold", 0o755, "#!/bin/sh\nexec sh " + dir + "agent 
 // agent. It is for cloud-init, where a list of files would replace the config's own.
 func (s Settings) Installer(provisioner string) []byte {
 	var b bytes.Buffer
+	var programs []string
 	writeFile := func(f File) {
-		fmt.Fprintf(&b, "write_file %o %s <<'%s'\n%s%[3]s\n", f.Mode, f.Path, heredocEnd, f.Text)
+		fmt.Fprintf(&b, "write_file %03o %s %s\n", 0o666&^f.Mode, f.Path, ShellQuote(f.Text))
+		if f.Mode&0o100 != 0 {
+			programs = append(programs, f.Path)
+		}
 	}
 	b.WriteString(installFunctions)
 	b.WriteString("\nwrite_agent_files() {\n")
-	for _, f := range s.Files(provisioner) {
+	for _, f := range append(s.Files(provisioner), holdScript) {
 		writeFile(f)
 	}
-	writeFile(holdScript)
+	fmt.Fprintf(&b, "chmod 755 %s\n", strings.Join(programs, " "))
 	wanted := map[string][]string{}
 	for _, unit := range Units() {
 		writeFile(File{UnitDir + unit.Name, 0o644, unit.Text})
@@ -47,13 +49,32 @@ func (s Settings) Installer(provisioner string) []byte {
 
 // ReadInstaller returns the files that an installer would write, without running it.
 func ReadInstaller(installer []byte) Installed {
+	_, rest, found := strings.Cut(string(installer), "\nwrite_agent_files() {\n")
+	if !found {
+		return readHeredocs(string(installer))
+	}
 	files := Installed{}
-	for chunk := range strings.SplitSeq(string(installer), heredocEnd+"\n") {
-		command, text, found := strings.Cut(chunk, " <<'"+heredocEnd+"'\n")
-		if found {
-			path := command[strings.LastIndexByte(command, ' ')+1:]
-			files[path] = []byte(text)
+	// Every file ends in a newline. A quote inside one is followed by a backslash, never by another newline.
+	for call := range strings.SplitSeq(rest, "\n'\n") {
+		command, quoted, found := strings.Cut(call, " '")
+		if found && strings.Contains(command, "write_file ") {
+			files[lastWord(command)] = []byte(strings.ReplaceAll(quoted, `'\''`, "'") + "\n")
 		}
 	}
 	return files
 }
+
+// readHeredocs reads an installer that an earlier release stored.
+func readHeredocs(installer string) Installed {
+	const heredocEnd = "KINDLING_FILE_ENDS"
+	files := Installed{}
+	for chunk := range strings.SplitSeq(installer, heredocEnd+"\n") {
+		command, text, found := strings.Cut(chunk, " <<'"+heredocEnd+"'\n")
+		if found {
+			files[lastWord(command)] = []byte(text)
+		}
+	}
+	return files
+}
+
+func lastWord(command string) string { return command[strings.LastIndexByte(command, ' ')+1:] }

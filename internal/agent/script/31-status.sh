@@ -87,12 +87,28 @@ lines_to_json_items() {
 	done
 }
 
+# print_hostname prints only the characters that the service accepts. Like its neighbours, it starts no program that
+# it can do without, because the boot waits for the check-in.
 print_hostname() {
-	uname -n | tr -cd 'A-Za-z0-9._-'
+	kernel_hostname=$(print_first_line /proc/sys/kernel/hostname)
+	case $kernel_hostname in
+	'' | *[!A-Za-z0-9._-]*) uname -n | tr -cd 'A-Za-z0-9._-' ;;
+	*) printf '%s' "$kernel_hostname" ;;
+	esac
 }
 
 print_os_name() {
-	sed -n "/^PRETTY_NAME=/{s///; s/[\"']//g; p; q;}" /etc/os-release /usr/lib/os-release 2>/dev/null
+	os_release=/etc/os-release
+	if [ ! -r "$os_release" ]; then
+		os_release=/usr/lib/os-release
+	fi
+	while IFS='=' read -r os_key os_value || [ -n "$os_key" ]; do
+		if [ "$os_key" = PRETTY_NAME ]; then
+			os_value=${os_value#[\"\']}
+			printf '%s' "${os_value%[\"\']}"
+			return 0
+		fi
+	done 2>/dev/null <"$os_release"
 }
 
 # print_addresses ADDRESS_FILE prints the addresses in the file. If it has none, it prints those that other machines
@@ -101,12 +117,25 @@ print_addresses() {
 	if [ -s "$1" ]; then
 		cat "$1"
 	elif has_program ip; then
-		internal_interfaces='docker|podman|cni|veth|br-|virbr|lxc|flannel|cali|cilium|tunl|vxlan|kube-|nodelocal'
-		ip -o addr show scope global 2>/dev/null |
-			sed -En "/^[0-9]+: ($internal_interfaces)| temporary /d; s|.* inet6? ([0-9a-f.:]*).*|\1|p"
+		ip -o addr show scope global 2>/dev/null | keep_reachable_addresses
 	else
 		hostname -I 2>/dev/null | tr ' ' '\n' | grep .
 	fi
+}
+
+# keep_reachable_addresses reads the lines of `ip -o addr`. It leaves out the networks of containers and guests, and
+# the addresses that IPv6 changes for privacy.
+keep_reachable_addresses() {
+	while read -r _ interface _ address address_details; do
+		case $interface in
+		docker* | podman* | cni* | veth* | br-* | virbr* | lxc*) continue ;;
+		flannel* | cali* | cilium* | tunl* | vxlan* | kube-* | nodelocal*) continue ;;
+		esac
+		case " $address_details " in
+		*' temporary '*) continue ;;
+		esac
+		echo "${address%/*}"
+	done
 }
 
 # print_ssh_host_key prints the best SSH host key that the service would accept. It prints none while the check-in

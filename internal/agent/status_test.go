@@ -94,7 +94,8 @@ func TestOnlyTheNamesOfFailedStepsAreReported(t *testing.T) {
 	h := newHost(s, "node", options{})
 	h.run(done, "checkin")
 	h.write(h.state("outcome"), "failed\n")
-	h.write(h.state("failed-steps"), "runcmd\nsaid \"hello\"\n\nmnt-a\\x2db.mount\nruncmd\n"+strings.Repeat("z", 200)+"\n")
+	steps := "runcmd\nsaid \"hello\"\n\nmnt-a\\x2db.mount\nruncmd\n" + strings.Repeat("z", 200) + "\n"
+	h.write(h.state("failed-steps"), steps)
 
 	h.run(done, "refresh")
 	equalLines(t, "the steps", s.show("node").failedSteps, `mnt-a\x2db.mount`, "runcmd", strings.Repeat("z", 128))

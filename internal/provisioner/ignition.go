@@ -68,7 +68,8 @@ func (ignition) PointerCarriesNetwork(kind machine.ConfigKind) bool {
 func (ignition) RenderBundle(config Config, settings agent.Settings) []byte {
 	spec := wrapperSpec(config.Kind.Spec)
 	emptyChild := inlineResource(nil)
-	outer := newIgnitionConfig(spec, emptyChild, inlineResource(agentConfig(spec, settings, findUnits(config.Data)).encode()))
+	agentChild := inlineResource(agentConfig(spec, settings, findUnits(config.Data)).encode())
+	outer := newIgnitionConfig(spec, emptyChild, agentChild)
 	if spec == firstSpecWithHeaders {
 		// Ignition forgets the pointer's proxy before it fetches what the user's config merges.
 		outer.setProxy(settings.Proxy, settings.NoProxy)

@@ -170,7 +170,8 @@ func decodeBody(encoding string, body []byte) ([]byte, error) {
 	case "uuencode", "x-uuencode", "uue", "x-uue":
 		return nil, errOnlyPythonDecodes
 	}
-	if strings.Contains(encoding, "base64") || strings.Contains(encoding, "quoted") || strings.Contains(encoding, "uue") {
+	if strings.Contains(encoding, "base64") || strings.Contains(encoding, "quoted") ||
+		strings.Contains(encoding, "uue") {
 		// Python needs the exact name, and would hand cloud-init the body still encoded.
 		return nil, errors.ErrUnsupported
 	}

@@ -38,7 +38,8 @@ var otherSystems = []struct {
 func adviceForOtherSystem(text []byte) string {
 	for _, other := range otherSystems {
 		if other.pattern.Match(headOf(text)) {
-			return "this looks like " + other.format + ", and " + other.system + " follows no pointer: " + noPointerAdvice
+			return "this looks like " + other.format + ", and " + other.system + " follows no pointer: " +
+				noPointerAdvice
 		}
 	}
 	return ""

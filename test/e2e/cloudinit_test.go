@@ -78,7 +78,7 @@ func TestCloudInitOverTwoBoots(t *testing.T) {
 			s.aimProbe(h)
 			h.sh(probe).exits(t, 0)
 
-			// The first boot fetches, checks in and reports its outcome. The second must change nothing and ask nothing.
+			// The first boot fetches, checks in and reports its outcome. The second must change and ask nothing.
 			for boot, wantRequests := range []int64{3, 0} {
 				before := s.gateway.requests.Load()
 				h.cloudInit(pointer).exits(t, 0)

@@ -46,11 +46,13 @@ func TestSecretFilesLandAfterALostReply(t *testing.T) {
 	for _, c := range []struct {
 		name, config string
 		fleet        bool
+		checkins     int64
 	}{
-		{"Ignition", ignitionConfig("3.3.0"), false},
-		{"Ignition fleet", ignitionConfig("3.3.0"), true},
-		{"cloud-init", "#cloud-config\nruncmd: [test -s /etc/text]\n", false},
-		{"cloud-init fleet", "#cloud-config\nruncmd: [test -s /etc/text]\n", true},
+		{"Ignition", ignitionConfig("3.3.0"), false, 2},
+		{"Ignition fleet", ignitionConfig("3.3.0"), true, 2},
+		// cloud-init checks in early, and again for the files.
+		{"cloud-init", "#cloud-config\nruncmd: [test -s /etc/text]\n", false, 3},
+		{"cloud-init fleet", "#cloud-config\nruncmd: [test -s /etc/text]\n", true, 3},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
@@ -65,7 +67,7 @@ func TestSecretFilesLandAfterALostReply(t *testing.T) {
 			checkins := s.onCheckins(once(dropReply))
 			output := h.provision(pointer).exits(t, 0).output()
 			noSecrets(t, "the output", output, h.credentials.Load().SecretAccessKey)
-			equal(t, "check-ins", checkins.Load(), 2)
+			equal(t, "check-ins", checkins.Load(), c.checkins)
 			h.expectSecretFiles()
 			m := s.expectPurged(s.onlyMachine("--instance-id", sampleInstance).Name, api.StateRegistered)
 			equal(t, "the files", m.SecretFiles.State, api.FilesDelivered)

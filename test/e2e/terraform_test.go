@@ -17,7 +17,10 @@ const rootModule = `
 variable "name" { default = "workers" }
 variable "limit" { default = 50 }
 variable "rotation" { default = 1 }
-variable "more_flags" { default = [] }
+variable "more_flags" {
+  type    = list(string)
+  default = []
+}
 variable "kindling" {}
 
 module "fleet" {

@@ -129,7 +129,8 @@ func TestYAMLValuesGetTheLoadersVerdict(t *testing.T) {
 			texts = append(texts, "#cloud-config\nk: "+tag+" "+value+"\n")
 		}
 	}
-	for _, directive := range []string{"%YAML 1.1", "%YAML 1.2", "%YAML 2.0", "%NOTE x", "%TAG !e! tag:yaml.org,2002:"} {
+	directives := []string{"%YAML 1.1", "%YAML 1.2", "%YAML 2.0", "%NOTE x", "%TAG !e! tag:yaml.org,2002:"}
+	for _, directive := range directives {
 		texts = append(texts, "#cloud-config\n"+directive+"\n---\nk: v\n", "#cloud-config\n"+directive+"\nk: v\n")
 	}
 	expectLoadersVerdicts(t, texts)

@@ -59,7 +59,7 @@ func TestMachineOfAnEarlierRelease(t *testing.T) {
 	forEach(t, everySystem, func(t *testing.T, s setup) {
 		tr := newTrialOn(startService(t, releaseProgram()), s, config{}, secretFileFlag)
 		tr.server.kill()
-		tr.service.start(kindlingProgram)
+		tr.start(kindlingProgram)
 
 		tr.powerOn()
 		tr.awaitIdle()

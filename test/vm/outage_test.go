@@ -13,7 +13,8 @@ func TestOutage(t *testing.T) {
 		tr.powerOn()
 		tr.await("two tries of the check-in", often, func() bool { return tr.gateway.count(checkin) >= 2 })
 		if s.system.ignition {
-			contains(t, "the job of the config's service", tr.run("systemctl list-jobs app.service | cat").stdout, "waiting")
+			jobs := tr.run("systemctl list-jobs app.service | cat").stdout
+			contains(t, "the job of the config's service", jobs, "waiting")
 		} else {
 			// The check-in in the init stage has given up by now, so a later one must succeed.
 			tr.awaitConsole(bootcmdRan)

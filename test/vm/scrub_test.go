@@ -51,7 +51,8 @@ func TestWithoutAScrubTheDiskHasCopies(t *testing.T) {
 		tr.expectProvisioned()
 		tr.shutDown()
 		forms := markerForms()
-		contains(t, "the places of the plain marker", strings.Join(tr.disk.search(forms[:1]), "\n"), "/cloud-config.txt")
+		places := strings.Join(tr.disk.search(forms[:1]), "\n")
+		contains(t, "the places of the plain marker", places, "/cloud-config.txt")
 		contains(t, "the places of its base64", strings.Join(tr.disk.search(forms[1:]), "\n"), "/urlcache/")
 	})
 }

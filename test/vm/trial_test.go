@@ -122,7 +122,8 @@ func (tr *trial) awaitOutcome() api.ReportedStatus {
 	got := tr.status()
 	wantCode, known := map[api.Outcome]int{api.OutcomeOK: 0, api.OutcomeFailed: 7}[got.Outcome]
 	if !known || waited.code != wantCode {
-		tr.t.Fatalf("the outcome is %q, and `machine wait` exited with %d:\n%s", got.Outcome, waited.code, waited.stderr)
+		tr.t.Fatalf("the outcome is %q, and `machine wait` exited with %d:\n%s",
+			got.Outcome, waited.code, waited.stderr)
 	}
 	return got
 }

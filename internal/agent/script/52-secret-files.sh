@@ -40,6 +40,7 @@ make_open_folder() {
 		return 0
 	fi
 	make_open_folder "${1%/*}" || return
+	# shellcheck disable=SC2174 # The parents exist. With -p it does not matter if another program makes it first.
 	mkdir -p -m 755 "$1" || return
 	restore_labels "$1"
 	sync_paths "${1%/*}/"

@@ -96,6 +96,7 @@ leave_time_for_hold() {
 	if ! has_state purged; then
 		CHECKIN_IS_EARLY=yes
 		ensure_checked_in || return
+		# shellcheck disable=SC2034 # The check-in reads it.
 		CHECKIN_IS_EARLY=no
 	fi
 	seconds_waited=0

@@ -80,6 +80,7 @@ func TestWhichUnitsWaitForTheCheckin(t *testing.T) {
 		app     = "app.service"
 		quadlet = "/etc/containers/systemd/"
 	)
+	longest := strings.Repeat("a", 255-len("@.service.d")) + "@.service"
 	for name, c := range map[string]struct {
 		config object
 		want   string
@@ -89,6 +90,7 @@ func TestWhichUnitsWaitForTheCheckin(t *testing.T) {
 		"CRLF, blanks and a continued line":    {withUnits(app, "After = a.mount \\\r\n network.target\r\n"), app},
 		"a container":                          {withUnits(app, "[Service]\nExecStart=-/bin/podman run x"), app},
 		"a template":                           {withUnits("app@.service", online), "app@.service"},
+		"the longest name":                     {withUnits(longest, online), longest},
 		"before another of the config's": {
 			withUnits(app, network+"Before=b.service", "b.service", online), "app.service b.service",
 		},
@@ -120,6 +122,7 @@ func TestWhichUnitsWaitForTheCheckin(t *testing.T) {
 			withUnits("vpn@.service", network, "b.service", "After=vpn@a.service\nBefore=network-online.target"), "",
 		},
 		"a name that is not one": {withUnits("a.service\nExecStart=/bin/b.service", online), ""},
+		"a name too long":        {withUnits("a"+longest, online), ""},
 	} {
 		if got := heldBy(t, c.config); got != c.want {
 			t.Errorf("%s: held %q, want %q", name, got, c.want)

@@ -58,11 +58,14 @@ type configUnits map[string]*configUnit
 // maxInlineBytes bounds what is unpacked for one config, however its children are nested and compressed.
 const maxInlineBytes = 8 * MaxConfig
 
+// maxUnitName leaves room, in a file name, for the ".d" of the unit's drop-in directory.
+const maxUnitName = 253
+
 // userManager runs each user's own units, which cannot be ordered after one of the system's.
 const userManager = "user@.service"
 
 var (
-	unitName      = regexp.MustCompile(`^[\w:@\\][\w:.@\\-]{0,240}\.[a-z]+$`)
+	unitName      = regexp.MustCompile(`^[\w:@\\][\w:.@\\-]*\.[a-z]+$`)
 	unitPath      = regexp.MustCompile(`^/etc/systemd/system/([^/]+?)(\.d/[^/]+\.conf)?$`)
 	quadletPath   = regexp.MustCompile(`^/etc/containers/systemd/.*\.(container|kube|pod)$`)
 	rootlessPath  = regexp.MustCompile(`(^/etc/containers/systemd/users|/\.config/containers/systemd)/`)
@@ -135,7 +138,7 @@ func quadletService(filePath string, quadlet configUnit) string {
 
 // add joins a unit or a drop-in with what is known. It drops a name that is not safe to write into a unit.
 func (f *unitFinder) add(name string, part configUnit) {
-	if !unitName.MatchString(name) {
+	if len(name) > maxUnitName || !unitName.MatchString(name) {
 		return
 	}
 	if f.units[name] == nil {

@@ -9,6 +9,10 @@ type CheckinRequest struct {
 	// Key is the machine key: 32 random bytes in lower-case hex, which the machine makes and keeps.
 	Key    string  `json:"key,omitempty"`
 	Status *Status `json:"status,omitempty"`
+	// Proof answers a Challenge. A machine with Options.Trust must send one with every check-in.
+	Proof string `json:"proof,omitempty"`
+	// SealedFrom asks for the sealed config, from this byte on, in place of the secret files.
+	SealedFrom *int `json:"sealedFrom,omitempty"`
 }
 
 // CheckinResponse is the answer to a CheckinRequest.
@@ -18,9 +22,19 @@ type CheckinResponse struct {
 	State          State          `json:"state"`
 	KeyFingerprint string         `json:"keyFingerprint,omitempty"`
 	Purged         bool           `json:"purged"`
-	FileState      FileState      `json:"fileState,omitempty"`
-	FileReason     string         `json:"fileReason,omitempty"` // why the secret files were withheld
+	FileState      FileState      `json:"fileState,omitempty"`  // of the secret files and the sealed config alike
+	FileReason     string         `json:"fileReason,omitempty"` // why they were withheld
 	Files          []ReleasedFile `json:"files,omitempty"`
+	Sealed         *SealedPiece   `json:"sealed,omitempty"`
+}
+
+// SealedPiece is up to 2 MiB of a sealed config, from CheckinRequest.SealedFrom on.
+type SealedPiece struct {
+	Contents []byte `json:"contents"`
+	// Next is where the next piece begins. It is zero in the last piece.
+	Next int `json:"next,omitempty"`
+	// Digest is the same in all the pieces that belong together. If it changes, begin again.
+	Digest string `json:"digest"`
 }
 
 // ReleasedFile is a secret file with its value, on its way to the machine.
@@ -56,7 +70,7 @@ type Status struct {
 // empty outcome or hardware hash leaves the stored one as it is.
 type StatusRequest struct {
 	Status
-	// FilesWritten confirms the secret files, which ends their release.
+	// FilesWritten confirms the secret files and the sealed config, which ends their release.
 	FilesWritten bool `json:"filesWritten,omitempty"`
 	// Scrubbed says done, absent or failed for each place in Options.Scrub.
 	Scrubbed map[string]string `json:"scrubbed,omitempty"`

@@ -25,7 +25,9 @@ type Fleet struct {
 	CreatedAt   time.Time    `json:"createdAt"`
 	Revisions   []Revision   `json:"revisions"`
 	Generations []Generation `json:"generations"`
-	Activity    *Activity    `json:"activity,omitempty"` // set only when one fleet is read
+	// Exposure says in plain words what a reader of the user data can get.
+	Exposure string    `json:"exposure,omitempty"`
+	Activity *Activity `json:"activity,omitempty"` // set only when one fleet is read
 }
 
 // Revision is a config of a fleet that is still stored.
@@ -56,6 +58,7 @@ type Activity struct {
 type RefusalCount struct {
 	Hour   time.Time `json:"hour"`
 	Reason Reason    `json:"reason"`
+	Check  string    `json:"check,omitempty"` // for a refused proof, the claim or the check that it failed
 	Count  int       `json:"count"`
 	Capped bool      `json:"capped"` // whether counting stopped at Count
 }
@@ -87,6 +90,8 @@ type FleetPointer struct {
 	URL      string   `json:"url"`
 	Revision int      `json:"revision"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Readable lists what stays in the bundle of a sealed Ignition config. Only an apply answers with it.
+	Readable []string `json:"readable,omitempty"`
 }
 
 // FleetPage is one page of a listing. It may be empty and still have a next one.

@@ -53,8 +53,10 @@ type Machine struct {
 
 	Cluster        string              `json:"cluster,omitempty"`
 	RequireRole    string              `json:"requireRole,omitempty"`
+	Trust          string              `json:"trust,omitempty"`
 	InstanceID     string              `json:"instanceId,omitempty"` // set only if the check-in proved it
 	SecretFiles    *SecretFileDelivery `json:"secretFiles,omitempty"`
+	Sealed         *SealedDelivery     `json:"sealed,omitempty"`
 	AttestationKey *AttestationKey     `json:"attestationKey,omitempty"`
 	Scrub          map[string]string   `json:"scrub,omitempty"` // the outcome for each place
 }
@@ -79,6 +81,13 @@ type SecretFileDelivery struct {
 	State  FileState    `json:"state"`
 	Until  time.Time    `json:"until,omitzero"`   // when a release that is not confirmed ends
 	Reason string       `json:"reason,omitempty"` // why they were withheld
+}
+
+// SealedDelivery is what became of a machine's sealed config. Its secret files share that fate.
+type SealedDelivery struct {
+	State  FileState `json:"state"`
+	Until  time.Time `json:"until,omitzero"`   // when a release that is not confirmed ends
+	Reason string    `json:"reason,omitempty"` // why it was withheld
 }
 
 // AttestationKey is the public half of a key that the machine says is in its TPM.

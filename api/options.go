@@ -41,6 +41,8 @@ type Options struct {
 	Cluster string `json:"cluster,omitempty" blank:"refused"`
 	// RequireRole is the ARN of an IAM role. Only an EC2 instance with that role can check in.
 	RequireRole string `json:"requireRole,omitempty" blank:"refused"`
+	// Trust names the trust whose instances alone can check in. It excludes RequireRole.
+	Trust string `json:"trust,omitempty" blank:"refused"`
 	// SecretFiles are written on the machine at its check-in. Their values are in no bundle.
 	SecretFiles []SecretFile `json:"secretFiles,omitempty"`
 	// TPM has the agent make an attestation key in the machine's TPM, if it has one.
@@ -60,4 +62,11 @@ type FleetOptions struct {
 	Options
 	// Template has the service fill in placeholders such as @@machine.name@@ for each machine.
 	Template bool `json:"template,omitempty"`
+	// Seal keeps the config out of the bundle, and releases it as secret files are released. For cloud-init it
+	// is SealAll. For Ignition it lists the paths of inline files, which may be globs. It needs Trust,
+	// RequireRole or Approve.
+	Seal []string `json:"seal,omitempty"`
 }
+
+// SealAll is the one entry of FleetOptions.Seal for a cloud-init config.
+const SealAll = "all"

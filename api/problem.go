@@ -23,6 +23,7 @@ const (
 	ReasonTooLarge         Reason = "too-large"
 	ReasonUnauthorized     Reason = "unauthorized"
 	ReasonForbidden        Reason = "forbidden"
+	ReasonStaleProof       Reason = "stale-proof"
 	ReasonNotFound         Reason = "not-found"
 	ReasonMethodNotAllowed Reason = "method-not-allowed"
 	ReasonExists           Reason = "exists"

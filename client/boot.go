@@ -54,9 +54,14 @@ func (c *Client) Download(ctx context.Context, location string) ([]byte, error) 
 }
 
 // CheckIn spends the pointer and binds the machine key. The service then purges the bundle. Calling it
-// again with the same key is safe. It proves no identity, so it is refused under Options.RequireRole.
+// again with the same key is safe. It is not signed, so it is refused under Options.RequireRole.
 func (c *Client) CheckIn(ctx context.Context, req api.CheckinRequest) (api.CheckinResponse, error) {
 	return callJSON[api.CheckinResponse](ctx, c, c.machineCall("POST", "checkin", "").withBody(req))
+}
+
+// Challenge tells a machine with Options.Trust what to send as its proof. It changes nothing.
+func (c *Client) Challenge(ctx context.Context, req api.ChallengeRequest) (api.Challenge, error) {
+	return callJSON[api.Challenge](ctx, c, c.machineCall("POST", "challenge", "").withBody(req))
 }
 
 // BindAttestationKey binds the public half of a TPM's key to the machine. The first key wins.

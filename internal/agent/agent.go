@@ -27,6 +27,8 @@ type Settings struct {
 
 	Cluster       string
 	SigningRegion string // set only if the check-in must be signed with the instance's role
+	HasTrust      bool   // whether the check-in must answer a challenge
+	Sealed        bool   // whether a sealed config comes with the check-in
 	AwaitsFiles   bool   // whether secret files come with the check-in
 	TPM           bool
 	Scrub         []string
@@ -51,6 +53,8 @@ func (s Settings) Files(provisioner string) []File {
 		"proxy", s.Proxy,
 		"noproxy", strings.Join(s.NoProxy, ","),
 		"sign_for", s.SigningRegion,
+		"trust", yesOrEmpty(s.HasTrust),
+		"sealed", yesOrEmpty(s.Sealed),
 		"owes_files", yesOrEmpty(s.AwaitsFiles),
 		"tpm", yesOrEmpty(s.TPM),
 		"scrub", strings.Join(s.Scrub, " "),

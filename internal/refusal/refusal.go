@@ -21,6 +21,7 @@ const (
 	TooLarge         Reason = "too-large"
 	Unauthorized     Reason = "unauthorized"
 	Forbidden        Reason = "forbidden"
+	StaleProof       Reason = "stale-proof"
 	NotFound         Reason = "not-found"
 	MethodNotAllowed Reason = "method-not-allowed"
 	Exists           Reason = "exists"

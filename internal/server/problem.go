@@ -19,6 +19,7 @@ var problems = map[refusal.Reason]struct {
 	refusal.InvalidConfig:    {http.StatusBadRequest, api.ReasonInvalidConfig},
 	refusal.Unauthorized:     {http.StatusUnauthorized, api.ReasonUnauthorized},
 	refusal.Forbidden:        {http.StatusForbidden, api.ReasonForbidden},
+	refusal.StaleProof:       {http.StatusForbidden, api.ReasonStaleProof},
 	refusal.NotFound:         {http.StatusNotFound, api.ReasonNotFound},
 	refusal.MethodNotAllowed: {http.StatusMethodNotAllowed, api.ReasonMethodNotAllowed},
 	refusal.Exists:           {http.StatusConflict, api.ReasonExists},

@@ -33,7 +33,7 @@ has_systemd() {
 # shellcheck disable=SC2034 # Other parts read the settings.
 load_settings() {
 	KINDLING_MACHINE_NAME='' KINDLING_MACHINE_ID='' KINDLING_CLUSTER=''
-	endpoint='' provisioner='' proxy='' noproxy='' sign_for='' owes_files='' tpm='' scrub='' units=''
+	endpoint='' provisioner='' proxy='' noproxy='' sign_for='' trust='' sealed='' owes_files='' tpm='' scrub='' units=''
 	if [ ! -r "$AGENT_DIR/agent.env" ]; then
 		die "cannot read $AGENT_DIR/agent.env: run this as root, on a machine that was not told to forget"
 	fi
@@ -47,6 +47,8 @@ load_settings() {
 	SERVICE_PROXY=$proxy
 	UNPROXIED_HOSTS=$noproxy
 	SIGNING_REGION=$sign_for
+	HAS_TRUST=$trust
+	IS_SEALED=$sealed
 	AWAITS_SECRET_FILES=$owes_files
 	USES_TPM=$tpm
 	SCRUB_TARGETS=$scrub

@@ -39,11 +39,11 @@ build_image() {
 
 build_images() {
 	local debian_12 debian_13 result=0
-	scripts/peers.sh qemu
+	scripts/peers.sh qemu tpm
 	build_image 12 bookworm ignition dracut dracut-network &
 	debian_12=$!
-	# The kernel's package insists on some maker of an initramfs, and this is the smallest.
-	build_image 13 trixie tiny-initramfs &
+	# The kernel's package insists on some maker of an initramfs, and tiny-initramfs is the smallest.
+	build_image 13 trixie tiny-initramfs tpm2-tools &
 	debian_13=$!
 	wait "$debian_12" || result=$?
 	wait "$debian_13" || result=$?

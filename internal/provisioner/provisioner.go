@@ -31,6 +31,10 @@ type Provisioner interface {
 	// OpenBundle is the inverse of RenderBundle. It fails for a bundle that was cut short.
 	OpenBundle(bundle []byte) (Contents, error)
 
+	// Seal splits a config into what its bundle may hold and what is released at the check-in. The same input
+	// always gives the same result. A refusal names the pattern and the position, and never quotes the config.
+	Seal(config Config, patterns []string) (SealedConfig, error)
+
 	// Copies lists where the program keeps the config on the machine, unless it is scrubbed.
 	Copies() []Copy
 }

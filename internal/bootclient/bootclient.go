@@ -27,6 +27,11 @@ type Machine struct {
 	HWID     string        // optional, for a fleet
 	Key      string        // the machine key
 
+	// Prove makes the proof of each check-in, for a machine with a trust. If it is nil, none is sent.
+	Prove Prover
+	// EndorsementKey and ObjectName go with each request for a challenge, for a trust of kind tpm.
+	EndorsementKey, ObjectName []byte
+
 	// Fetch sets these.
 	Ticket   *provisioner.Pointer // the second pointer, from a fleet's first hop; clear it to boot afresh
 	Location string               // the signed URL that the bundle came from
@@ -142,11 +147,7 @@ func (m *Machine) Secret() string {
 
 // CheckIn spends the pointer.
 func (m *Machine) CheckIn(ctx context.Context) (api.CheckinResponse, error) {
-	service, err := m.Client()
-	if err != nil {
-		return api.CheckinResponse{}, err
-	}
-	return service.CheckIn(ctx, api.CheckinRequest{Secret: m.Secret(), Key: m.Key})
+	return m.sendCheckin(ctx, nil)
 }
 
 // Credential is for the calls after the check-in, whose answer has the name.
@@ -154,7 +155,7 @@ func (m *Machine) Credential(name string) client.MachineCredential {
 	return client.MachineCredential{Name: name, Key: m.Key}
 }
 
-// ConfirmFiles ends the release of the secret files that came with the check-in.
+// ConfirmFiles ends the release of the secret files and of the sealed config.
 func (m *Machine) ConfirmFiles(ctx context.Context, name string) error {
 	service, err := m.Client()
 	if err != nil {

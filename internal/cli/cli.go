@@ -54,6 +54,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.fetchCommand(),
 		a.machineGroup(),
 		a.fleetGroup(),
+		a.trustGroup(),
 		a.clusterGroup(),
 		a.directoryCommand(),
 		a.doctorCommand(),

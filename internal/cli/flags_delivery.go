@@ -42,6 +42,8 @@ func (d *deliveryFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&d.options.Cluster, "cluster", "", "the `NAME` of the cluster whose directory the machine joins")
 	flags.StringVar(&d.options.RequireRole, "require-role", "",
 		"accept only a check-in signed by an EC2 instance with the role of this `ARN`")
+	flags.StringVar(&d.options.Trust, "trust", "",
+		"accept only a check-in by an instance that the trust of this `NAME` admits")
 	flags.StringArrayVar(&d.secretFiles, "secret-file", nil,
 		"write a secret's value at check-in, given as `PATH=NAME`; repeatable")
 	flags.BoolVar(&d.options.TPM, "tpm", false,

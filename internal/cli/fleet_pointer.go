@@ -16,6 +16,7 @@ type fleetApply struct {
 	*app
 	delivery deliveryFlags
 	template bool
+	seal     []string
 	limit    int
 }
 
@@ -25,9 +26,12 @@ func (a *app) fleetApplyCommand() *cobra.Command {
 	cmd.Long = cmd.Short + `.
 
 The flags are the whole of the fleet: one that is left out returns to its default. The pointer
-does not change with the config. Whoever can read the pointer can read the config.`
+does not change with the config. Whoever can read the pointer can read the config, but for what
+--seal keeps back until a machine has proved itself or is approved.`
 	c.delivery.addTo(cmd)
 	addTemplateFlag(cmd, &c.template)
+	cmd.Flags().StringArrayVar(&c.seal, "seal", nil,
+		"keep `WHAT` out of the bundle: all, for cloud-init; for Ignition, a file's path or a glob, repeatable")
 	cmd.Flags().IntVar(&c.limit, "limit", fleet.DefaultLimit,
 		"the most new machines in a clock hour; to stop a fleet, revoke it")
 	return cmd
@@ -40,7 +44,7 @@ func (c *fleetApply) run(ctx context.Context, admin *client.Client, args []strin
 	}
 	p, err := admin.ApplyFleet(ctx, args[0], api.ApplyFleetRequest{
 		Config:       config,
-		FleetOptions: api.FleetOptions{Options: options, Template: c.template},
+		FleetOptions: api.FleetOptions{Options: options, Template: c.template, Seal: c.seal},
 		Limit:        c.limit,
 		NoCheck:      c.delivery.noCheck,
 	})

@@ -25,7 +25,22 @@ func (a *app) machineCreateCommand() *cobra.Command {
 	c.delivery.addTo(cmd)
 	addDurationFlag(cmd, &c.ttl, "ttl", "how long the pointer waits for its first fetch (default 24h, at most 30d)")
 	cmd.Flags().BoolVar(&c.replace, "replace", false, "revoke and purge a machine of this name first")
+	refuseSealFlag(cmd)
 	return cmd
+}
+
+// refuseSealFlag adds a hidden --seal that only says why the command has none.
+func refuseSealFlag(cmd *cobra.Command) {
+	cmd.Flags().StringArray("seal", nil, "")
+	seal := cmd.Flags().Lookup("seal")
+	seal.Hidden = true
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if !seal.Changed {
+			return nil
+		}
+		return usageErrorf("--seal is for `kindling fleet apply`: a single machine needs none, " +
+			"because its pointer is spent and its config purged at its check-in")
+	}
 }
 
 func (c *machineCreate) run(ctx context.Context, admin *client.Client, args []string) error {

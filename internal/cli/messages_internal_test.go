@@ -71,6 +71,7 @@ func TestEveryOptionHasAFlag(t *testing.T) {
 		reflect.TypeFor[api.FleetOptions](),
 		reflect.TypeFor[api.CreateMachineRequest](),
 		reflect.TypeFor[api.ApplyFleetRequest](),
+		reflect.TypeFor[api.SetTrustRequest](),
 	} {
 		for _, field := range reflect.VisibleFields(request) {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")

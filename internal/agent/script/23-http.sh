@@ -40,6 +40,9 @@ judge_reply() {
 		fi
 	elif is_own_problem "$2"; then
 		say "$HTTP_STATUS from ${1%%\?*}: $(print_problem_detail)"
+		if is_stale_proof; then
+			return "$TRY_AGAIN"
+		fi
 		case $HTTP_STATUS in
 		4*) return "$FAILED" ;;
 		*) return "$TRY_AGAIN" ;;
@@ -55,6 +58,11 @@ is_own_problem() {
 	application/problem+json*) grep -q '"type" *: *"urn:kindling:problem:' "$WORK_DIR/reply" ;;
 	*) false ;;
 	esac
+}
+
+# is_stale_proof tests for the one refusal that is not final: the next try comes with a new proof.
+is_stale_proof() {
+	grep -q '"type" *: *"urn:kindling:problem:stale-proof"' "$WORK_DIR/reply"
 }
 
 print_problem_detail() {

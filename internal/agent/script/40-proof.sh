@@ -8,6 +8,11 @@
 #                               request. It returns TRY_AGAIN if the proof cannot be had yet.
 #   KIND_proof_explain_retry    It may give a hint after a try that will be repeated, going by HTTP_STATUS.
 
+# This is the answer to the service's challenge, for the body of the check-in. It needs no escaping in JSON, and is
+# empty without a trust.
+# shellcheck disable=SC2034 # The check-in reads it.
+PROOF=''
+
 print_proof_kind() {
 	if [ -n "$SIGNING_REGION" ]; then
 		echo aws

@@ -109,7 +109,11 @@ must_repeat_checkin() {
 
 # print_checkin_body CHECKIN_SECRET MACHINE_KEY
 print_checkin_body() {
-	printf '{"secret":"%s","key":"%s","status":{%s}}' "$1" "$2" "$(print_status_fields "$STATE_DIR/addresses")"
+	printf '{"secret":"%s","key":"%s",' "$1" "$2"
+	if [ -n "$PROOF" ]; then
+		printf '"proof":"%s",' "$PROOF"
+	fi
+	printf '"status":{%s}}' "$(print_status_fields "$STATE_DIR/addresses")"
 }
 
 # announce_machine_state speaks only when there is a change, since a machine may ask many times before it is approved.

@@ -12,7 +12,7 @@ import (
 )
 
 func TestTheJoinedScriptStaysSmall(t *testing.T) {
-	const limit = 38_000 // every bundle holds a copy
+	const limit = 56_000 // every bundle holds a copy
 	script := agent.Settings{}.Files("ignition")[0]
 	equal(t, "the first file", script.Path, "/etc/kindling/agent")
 	if len(script.Text) > limit {

@@ -7,7 +7,8 @@
 #   cut            An Ignition machine lost power before it had an outcome.
 #   directory-due  The cluster's directory is still to be fetched.
 #   ended          The machine was revoked, so the timer sends no more reports.
-#   files-written  The secret files are on the disk.
+#   files-unsealed The sealed files of an Ignition config are on the disk.
+#   files-written  The secret files and the sealed config are on the disk, so a report may confirm them.
 #   hold-due       cloud-init is to run the hold before the config's scripts.
 #   installed      The agent's files are whole on the disk, so cloud-init's bundle does not write them again.
 #   provisioning   A boot has begun to apply the config, and has neither finished nor shut down in order.
@@ -24,7 +25,9 @@
 #   key            The machine key.
 #   outcome        How applying the config ended: ok or failed.
 #   scrubbed       The outcome of each scrub, as the members of a JSON object.
-#   withheld       The reason why the service withheld the secret files.
+#   sealed-config  The sealed config of a cloud-init machine, whole.
+#   sealed-parts   The names of its parts. The part handler writes this when it first gives them to cloud-init.
+#   withheld       The reason why the service withheld the secret files or the sealed config.
 
 has_state() {
 	[ -f "$STATE_DIR/$1" ]

@@ -5,6 +5,9 @@
 # This is the HTTP status of the last call.
 HTTP_STATUS=''
 
+# This is how many seconds a call may take. A caller that expects a large reply raises it for that call.
+CALL_TIME_LIMIT=20
+
 # call_service METHOD PATH [BODY] makes one request. Standard input is more configuration for curl, which keeps
 # credentials off its command line. The result is 0 for a whole reply, FAILED for Kindling's own refusal, and
 # TRY_AGAIN for anything else.
@@ -21,7 +24,7 @@ call_service() {
 	: >"$WORK_DIR/reply"
 
 	status_and_type=$(curl -q --silent --show-error --globoff --config "$WORK_DIR/curl" --request "$1" \
-		--header 'Accept: text/plain' --connect-timeout 5 --max-time "$(step_timeout 20)" \
+		--header 'Accept: text/plain' --connect-timeout 5 --max-time "$(step_timeout "$CALL_TIME_LIMIT")" \
 		--output "$WORK_DIR/reply" --write-out '%{http_code} %{content_type}' "$SERVICE_URL$2")
 	curl_result=$?
 	HTTP_STATUS=${status_and_type%% *}

@@ -19,6 +19,9 @@ ensure_checked_in() {
 	fi
 	retry try_find_curl || return
 	run_proof_step require_tools
+	if sealed_config_is_due; then
+		require_sealing_tools
+	fi
 	checkin_secret=$(print_first_line "$AGENT_DIR/checkin-secret")
 	if [ -z "$checkin_secret" ]; then
 		# Another run of the agent may have checked in and removed it just now.
@@ -53,13 +56,16 @@ hold_for_checkin() {
 	if ! has_state checked-in && ! has_program curl; then
 		# What is held may be what installs curl, so only the background waits for it.
 		say "curl is missing, so the check-in waits in the background until it is installed"
-		if [ -n "$AWAITS_SECRET_FILES" ]; then
+		if sealed_config_is_due; then
+			die "the sealed config cannot be received in time: add curl to the image"
+		elif [ -n "$AWAITS_SECRET_FILES" ]; then
 			die "the secret files cannot be written in time: add curl to the image"
 		fi
 		return "$TRY_AGAIN"
 	fi
-	# The hold does not limit the wait for secret files, because what needs one must not start without it.
-	if [ -z "$AWAITS_SECRET_FILES" ]; then
+	# The hold does not limit the wait for secret files or a sealed config, because what needs them must not start
+	# without them.
+	if ! awaits_release; then
 		start_hold "$1"
 	fi
 	ensure_checked_in || return
@@ -76,42 +82,77 @@ try_checkin() {
 		return 0
 	fi
 	try_bind_attestation_key "$1" || return
-	run_proof_step prepare >"$WORK_DIR/proof" || return
-	call_service POST "$CHECKIN_PATH" "$(print_checkin_body "$1" "$2")" <"$WORK_DIR/proof"
-	call_result=$?
+	take_release "$1" "$2"
+	release_result=$?
 
-	if [ "$call_result" -eq 0 ]; then
-		announce_machine_state
-		if must_repeat_checkin; then
-			set_flag purged
-			return 0
-		fi
-		receive_secret_files || return
+	if [ "$release_result" -eq 0 ] && must_repeat_checkin; then
+		set_flag purged
+	elif [ "$release_result" -eq 0 ]; then
 		record_checkin
-	elif [ "$call_result" -eq "$TRY_AGAIN" ]; then
-		run_proof_step explain_retry
-		return "$TRY_AGAIN"
-	elif was_refused_with 401 "$call_result" && [ -z "$AWAITS_SECRET_FILES" ]; then
+	elif was_refused_with 401 "$release_result" && ! awaits_release; then
 		# An earlier try may have checked in and lost its reply, and the key that signed the secret may have been
 		# retired since. If so, the service accepts a report with the machine key.
 		try_report "$STATE_DIR/addresses" || return
 		record_checkin
 	else
-		return "$FAILED"
+		return "$release_result"
 	fi
+}
+
+# awaits_release tests whether the check-in is to bring something that the boot cannot do without.
+awaits_release() {
+	[ -n "$AWAITS_SECRET_FILES" ] || sealed_config_is_due
+}
+
+# take_release CHECKIN_SECRET MACHINE_KEY checks in, as often as it takes to get what the service releases. The
+# sealed config comes first, so that the secret files are the last to be written.
+take_release() {
+	if sealed_config_is_due; then
+		receive_sealed_config "$1" "$2" || return
+		if [ -z "$AWAITS_SECRET_FILES" ] || sealed_config_is_due || must_repeat_checkin; then
+			return 0
+		fi
+	fi
+	send_checkin "$1" "$2" || return
+	if ! must_repeat_checkin; then
+		receive_secret_files
+	fi
+}
+
+# send_checkin CHECKIN_SECRET MACHINE_KEY [SEALED_FROM] checks in once, with a new proof.
+send_checkin() {
+	run_proof_step prepare >"$WORK_DIR/proof" || return
+	usual_time_limit=$CALL_TIME_LIMIT
+	if [ -n "${3-}" ]; then
+		CALL_TIME_LIMIT=$PIECE_TIME_LIMIT
+		printf '%s\n' "$PIECE_OPTIONS" >>"$WORK_DIR/proof"
+	fi
+	call_service POST "$CHECKIN_PATH" "$(print_checkin_body "$@")" <"$WORK_DIR/proof"
+	call_result=$?
+	CALL_TIME_LIMIT=$usual_time_limit
+
+	if [ "$call_result" -eq 0 ]; then
+		announce_machine_state
+	elif [ "$call_result" -eq "$TRY_AGAIN" ]; then
+		run_proof_step explain_retry
+	fi
+	return "$call_result"
 }
 
 # must_repeat_checkin tests whether a step has to wait for later in the boot. Secret files do, because their folders
 # may not be mounted yet.
 must_repeat_checkin() {
-	is_early && { [ -n "$AWAITS_SECRET_FILES" ] || attestation_is_due; }
+	is_early && ! has_state withheld && { [ -n "$AWAITS_SECRET_FILES" ] || attestation_is_due; }
 }
 
-# print_checkin_body CHECKIN_SECRET MACHINE_KEY
+# print_checkin_body CHECKIN_SECRET MACHINE_KEY [SEALED_FROM]
 print_checkin_body() {
 	printf '{"secret":"%s","key":"%s",' "$1" "$2"
 	if [ -n "$PROOF" ]; then
 		printf '"proof":"%s",' "$PROOF"
+	fi
+	if [ -n "${3-}" ]; then
+		printf '"sealedFrom":%s,' "$3"
 	fi
 	printf '"status":{%s}}' "$(print_status_fields "$STATE_DIR/addresses")"
 }
@@ -149,7 +190,9 @@ remove_spent_secret() {
 }
 
 fail_if_files_were_withheld() {
-	if has_state withheld; then
+	if has_state withheld && sealed_config_is_due; then
+		die "the sealed config was withheld: $(cat "$STATE_DIR/withheld")"
+	elif has_state withheld; then
 		die "the secret files were withheld: $(cat "$STATE_DIR/withheld")"
 	fi
 }

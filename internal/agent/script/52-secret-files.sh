@@ -22,6 +22,11 @@ write_secret_files() {
 		fi
 		write_secret_file "$secret_path" "${secret_contents#base64:}" || return "$TRY_AGAIN"
 	done <"$WORK_DIR/files"
+	confirm_release
+}
+
+# confirm_release lets the next report say that all that was released is on the disk.
+confirm_release() {
 	set_flag files-written
 	set_flag report-due
 }

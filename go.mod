@@ -18,6 +18,7 @@ require (
 	github.com/coreos/ignition/v2 v2.24.0
 	github.com/coreos/vcontext v0.0.0-20230201181013-d72178a18687
 	github.com/getkin/kin-openapi v0.153.0
+	github.com/go-jose/go-jose/v4 v4.1.9
 	github.com/google/btree v1.1.3
 	github.com/google/go-tpm v0.9.8
 	github.com/spf13/cobra v1.10.2
@@ -31,8 +32,6 @@ require (
 	golang.org/x/term v0.49.0
 	golang.org/x/text v0.45.0
 )
-
-require github.com/go-jose/go-jose/v4 v4.1.9 // indirect
 
 require (
 	github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream v1.8.1 // indirect

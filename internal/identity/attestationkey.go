@@ -21,11 +21,9 @@ var errUnreadableKey = refusal.New(refusal.InvalidRequest,
 		"as `tpm2_createak --public` writes it", maxPublic)
 
 // ParseAttestationKey accepts a restricted signing key that cannot leave its TPM. It checks only what
-// the key says of itself. That does not prove that a TPM holds it, so this is no Proof.
+// the key says of itself. That does not prove that a TPM holds it, so this is no proof.
 func ParseAttestationKey(data []byte) (machine.AttestationKey, error) {
-	if len(data) > 2 && int(binary.BigEndian.Uint16(data)) == len(data)-2 {
-		data = data[2:] // drop the size with which a TPM2B begins
-	}
+	data = withoutSizePrefix(data)
 	if len(data) > maxPublic {
 		return machine.AttestationKey{}, errUnreadableKey
 	}
@@ -57,4 +55,12 @@ func ParseAttestationKey(data []byte) (machine.AttestationKey, error) {
 		Fingerprint: "sha256:" + hex.EncodeToString(sum[:]),
 		Public:      data,
 	}, nil
+}
+
+// withoutSizePrefix drops the size with which a TPM2B begins, if data has one.
+func withoutSizePrefix(data []byte) []byte {
+	if len(data) > 2 && int(binary.BigEndian.Uint16(data)) == len(data)-2 {
+		return data[2:]
+	}
+	return data
 }

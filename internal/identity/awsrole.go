@@ -23,10 +23,12 @@ type awsRole struct {
 
 // Verify never fails, because API Gateway has checked the signature already.
 func (r awsRole) Verify(_ context.Context, evidence Evidence) (string, error) {
-	return r.instanceOf(evidence.SignedBy), nil
+	return InstanceOfSigner(r.required, evidence.SignedBy), nil
 }
 
-func (r awsRole) instanceOf(signerARN string) string {
+// InstanceOfSigner returns the instance whose signature API Gateway has verified, or "" if the signer is no
+// instance with the role. EC2 names each session of an instance's role after the instance.
+func InstanceOfSigner(canonicalRole, signerARN string) string {
 	signer, ok := parseARN(signerARN)
 	if !ok || signer.service != "sts" {
 		return ""
@@ -36,7 +38,7 @@ func (r awsRole) instanceOf(signerARN string) string {
 		return ""
 	}
 	role, sessionName := session[1], session[2]
-	if signer.canonicalRole(role) != r.required || !IsInstanceID(sessionName) {
+	if signer.canonicalRole(role) != canonicalRole || !IsInstanceID(sessionName) {
 		return ""
 	}
 	return sessionName

@@ -13,7 +13,7 @@ import (
 //	1x  start-up and messages
 //	2x  what every job uses: durable files, state, retries and HTTP
 //	3x  the machine key, and the calls that it authorises
-//	4x  proofs of identity, a part for each kind
+//	4x  proofs of identity: a required role, and a part for each kind of trust
 //	5x  the check-in and its steps
 //	6x  scrubbing, a part for each target, and forgetting
 //	7x  the course of a boot: cloud-init's steps, and the outcome

@@ -42,7 +42,7 @@ judge_reply() {
 			return 0
 		fi
 	elif is_own_problem "$2"; then
-		say "$HTTP_STATUS from ${1%%\?*}: $(print_problem_detail)"
+		tell_problem "${1%%\?*}"
 		if is_stale_proof; then
 			return "$TRY_AGAIN"
 		fi
@@ -68,8 +68,18 @@ is_stale_proof() {
 	grep -q '"type" *: *"urn:kindling:problem:stale-proof"' "$WORK_DIR/reply"
 }
 
+# tell_problem PATH puts a refused check-in on the console too, because nobody may be able to log in to the machine.
+tell_problem() {
+	problem="$HTTP_STATUS from $1: $(print_problem_detail)"
+	case "$HTTP_STATUS $1" in
+	4??\ /v1/challenge | 4??\ /v1/checkin*) announce "$problem" ;;
+	*) say "$problem" ;;
+	esac
+}
+
+# print_problem_detail undoes JSON's escapes for quotes and backslashes, since a detail may quote a claim.
 print_problem_detail() {
-	sed -n 's/.*"detail":"\([^"]*\)".*/\1/p' "$WORK_DIR/reply" | tr -cd ' -~'
+	sed -nE 's/.*"detail":"(([^"\\]|\\.)*)".*/\1/p' "$WORK_DIR/reply" | sed 's/\\\(["\\]\)/\1/g' | tr -cd ' -~'
 }
 
 # was_refused_with STATUS RESULT tests whether a call that returned RESULT was refused by Kindling itself, with this

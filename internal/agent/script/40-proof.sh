@@ -1,11 +1,12 @@
 # shellcheck shell=sh
 # This part chooses how the machine proves who it is, beyond holding the check-in secret.
 #
-# To add a kind of proof, write a file like 41-proof-aws.sh with these three functions, and name the kind in
-# print_proof_kind.
+# There are three ways: not at all, by a required role (41-proof-aws.sh), and to a trust (42-challenge.sh). Each has
+# these three functions. A new kind of trust needs none of them: see 42-challenge.sh.
 #   KIND_proof_require_tools    It ends the agent if the image lacks a tool that the proof needs.
-#   KIND_proof_prepare          It runs before each try, sets CHECKIN_PATH, and prints curl's configuration for the
-#                               request. It returns TRY_AGAIN if the proof cannot be had yet.
+#   KIND_proof_prepare          It runs before each try, sets CHECKIN_PATH and PROOF, and prints curl's configuration
+#                               for the request. It returns TRY_AGAIN if the proof cannot be had yet, and FAILED if
+#                               the service has refused the machine.
 #   KIND_proof_explain_retry    It may give a hint after a try that will be repeated, going by HTTP_STATUS.
 
 # This is the answer to the service's challenge, for the body of the check-in. It needs no escaping in JSON, and is
@@ -14,7 +15,9 @@
 PROOF=''
 
 print_proof_kind() {
-	if [ -n "$SIGNING_REGION" ]; then
+	if [ -n "$HAS_TRUST" ]; then
+		echo trust
+	elif [ -n "$SIGNING_REGION" ]; then
 		echo aws
 	else
 		echo no

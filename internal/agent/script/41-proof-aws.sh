@@ -3,7 +3,7 @@
 # role's credentials, and API Gateway verifies the signature. 40-proof.sh describes the first three functions.
 
 aws_proof_require_tools() {
-	if ! curl --help all 2>/dev/null | grep -q aws-sigv4; then
+	if ! curl_can_sign; then
 		die "a required role needs curl 7.75 or later: update the image"
 	fi
 }
@@ -17,15 +17,24 @@ aws_proof_prepare() {
 		say "no credentials from instance metadata: does the instance have its role?"
 		return "$TRY_AGAIN"
 	fi
-	printf 'aws-sigv4 = "aws:amz:%s:execute-api"\n' "$SIGNING_REGION"
-	printf 'user = "%s:%s"\n' "$(print_aws_credential AccessKeyId)" "$(print_aws_credential SecretAccessKey)"
-	printf 'header = "X-Amz-Security-Token: %s"\n' "$(print_aws_credential Token)"
+	print_signing_options "$SIGNING_REGION" execute-api
 }
 
 aws_proof_explain_retry() {
 	if [ "$HTTP_STATUS" = 403 ]; then
 		say "does the role have the stack's node policy, and is the clock right?"
 	fi
+}
+
+curl_can_sign() {
+	curl --help all 2>/dev/null | grep -q aws-sigv4
+}
+
+# print_signing_options REGION SERVICE prints curl's configuration for a request that the role's credentials sign.
+print_signing_options() {
+	printf 'aws-sigv4 = "aws:amz:%s:%s"\n' "$1" "$2"
+	printf 'user = "%s:%s"\n' "$(print_aws_credential AccessKeyId)" "$(print_aws_credential SecretAccessKey)"
+	printf 'header = "X-Amz-Security-Token: %s"\n' "$(print_aws_credential Token)"
 }
 
 # fetch_aws_credentials gets the role's credentials by IMDSv2, and leaves them in WORK_DIR.

@@ -72,6 +72,9 @@ func (s Settings) Files(provisioner string) []File {
 	return files
 }
 
+// StateDir returns the folder in which the agent keeps what it must remember across boots.
+func (s Settings) StateDir() string { return dir + "state/" + s.ID }
+
 // Installed is the contents of the agent's files, by path, as read back from a bundle.
 type Installed map[string][]byte
 

@@ -65,14 +65,21 @@ func (cloudInit) RenderBundle(config Config, settings agent.Settings) []byte {
 	sum := sha256.Sum256([]byte(settings.Secret))
 	boundary := fmt.Sprintf("kindling-%x", sum[:16])
 	installer := settings.Installer(machine.CloudInit)
+	handler := partHandler
+	if settings.Sealed {
+		handler = unsealingHandler
+	}
 
 	// Base64 in lines makes its input about 1.35 times as long.
-	out := make([]byte, 0, (len(config.Data)+len(installer))*7/5+len(partHandler)+1024)
+	out := make([]byte, 0, (len(config.Data)+len(installer))*7/5+len(handler)+2048)
 	out = fmt.Appendf(out, "%s%s\"\nMIME-Version: 1.0\n\n--%s\n", mimeStart, boundary, boundary)
-	out = fmt.Appendf(out, "%s%s\n--%s\n", handlerHeader, partHandler, boundary)
-	if config.Kind.MIME {
+	out = fmt.Appendf(out, "%s%s\n--%s\n", handlerHeader, handler, boundary)
+	switch {
+	case settings.Sealed:
+		out = appendFailingScript(out, settings)
+	case config.Kind.MIME:
 		out = append(out, config.Data...) // it has headers of its own
-	} else {
+	default:
 		out = append(out, configHeader...)
 		out = AppendBase64Lines(out, config.Data)
 	}
@@ -107,7 +114,9 @@ func (cloudInit) OpenBundle(bundle []byte) (Contents, error) {
 	config := sections[0]
 	_, encodedInstaller, _ := bytes.Cut(sections[1], []byte("\n\n"))
 
-	if encoded, inBase64 := bytes.CutPrefix(config, []byte(configHeader)); inBase64 {
+	if bytes.HasPrefix(config, []byte(failingScriptHeader)) {
+		config = nil // It is sealed.
+	} else if encoded, inBase64 := bytes.CutPrefix(config, []byte(configHeader)); inBase64 {
 		decoded, err := base64.StdEncoding.AppendDecode(nil, encoded)
 		if err != nil {
 			return Contents{}, errNotBundle
@@ -127,6 +136,7 @@ func (cloudInit) Copies() []Copy {
 			"/var/lib/cloud/instances/ID/",
 			"the whole config, in user-data.txt.i, cloud-config.txt, obj.pkl, data/urlcache/ and scripts/",
 		},
+		{"/etc/kindling/state/ID/sealed-config", "the whole config, if it was sealed"},
 		{"/run/cloud-init/", "the merged cloud-config"},
 		{"/var/log/cloud-init*.log", "whatever the config's commands printed"},
 	}

@@ -11,6 +11,8 @@ scrub_filesystem() {
 	for instance_dir in /var/lib/cloud/instances/*; do
 		scrub_cloud_init_instance "$instance_dir"
 	done
+	# This comes after the bundle is gone, because the bundle would look for the sealed config at the next boot.
+	wipe_and_remove "$AGENT_DIR"/state/*/sealed-config*
 	wipe_and_remove /run/cloud-init/combined-cloud-config.json /run/cloud-init/instance-data-sensitive.json
 	wipe /var/log/cloud-init.log /var/log/cloud-init-output.log
 	sync
@@ -20,7 +22,8 @@ scrub_filesystem() {
 scrub_cloud_init_instance() {
 	# These folders also hold the image's own scripts, so only those that the user data names are removed.
 	for shared_script in /var/lib/cloud/scripts/per-*/*; do
-		if print_part_names "$1/user-data.txt.i" | grep -qxF -e "${shared_script##*/}"; then
+		if print_part_names "$1/user-data.txt.i" "$AGENT_DIR"/state/*/sealed-parts |
+			grep -qxF -e "${shared_script##*/}"; then
 			wipe_and_remove "$shared_script"
 		fi
 	done
@@ -38,9 +41,9 @@ scrub_cloud_init_instance() {
 	done
 }
 
-# print_part_names FILE prints the names under which cloud-init stores the parts of a MIME document.
+# print_part_names FILE... prints the names under which cloud-init stores the parts of a MIME document.
 print_part_names() {
-	grep -iE '^(content-(disposition|type):.*;)?[[:blank:]]*(file)?name=' "$1" 2>/dev/null |
+	grep -hiE '^(content-(disposition|type):.*;)?[[:blank:]]*(file)?name=' "$@" 2>/dev/null |
 		sed 's/.*[Nn][Aa][Mm][Ee]=//; s/;.*//; s|.*/||' |
 		tr -cd 'A-Za-z0-9_.()\n-'
 }

@@ -1,7 +1,8 @@
 # shellcheck shell=sh
 # This part fits the check-in into cloud-init's boot, in two steps. The early step runs before any of the config's
 # code, and keeps the boot waiting for a few seconds at most. The hold runs before the config's scripts, and only if
-# the early step left something that they may need.
+# the early step left something that they may need. For a sealed config the early step waits as long as it takes,
+# since there is nothing to run without it.
 
 # cloud-init runs this folder's scripts in the order of their names, and lets no part's name begin with a `!`.
 readonly HOLD_LINK='/var/lib/cloud/instance/scripts/!kindling-hold'
@@ -28,18 +29,38 @@ take_early_step() {
 	set_flag installed
 	if has_program curl && ! has_state refused && ! has_state purged; then
 		# The subshell keeps a fatal error from ending this step.
-		(
-			CHECKIN_IS_EARLY=yes
-			start_hold 10
-			ensure_checked_in
-		)
+		(check_in_early)
 	fi
-	if ! has_state checked-in || has_state directory-due; then
+	if sealed_config_is_due; then
+		announce "the sealed config did not come: $(print_why_still_sealed)"
+	elif ! has_state checked-in || has_state directory-due; then
 		set_flag hold-due
 		# A link to a script under /etc runs even if /var is mounted noexec.
 		ln -sf "$AGENT_DIR/hold" "$HOLD_LINK" || return
 	fi
 	start_background
+}
+
+check_in_early() {
+	CHECKIN_IS_EARLY=yes
+	if sealed_config_is_due; then
+		announce "the boot waits for its sealed config"
+	else
+		start_hold 10
+	fi
+	ensure_checked_in
+}
+
+print_why_still_sealed() {
+	if has_state withheld; then
+		echo "it was withheld: $(cat "$STATE_DIR/withheld")"
+	elif ! has_program curl; then
+		echo "curl is missing: add it to the image"
+	elif has_state refused && [ -f "$WORK_DIR/reply" ] && [ -n "$(print_problem_detail)" ]; then
+		echo "the check-in was refused: $(print_problem_detail)"
+	else
+		echo "the check-in failed: see /var/log/cloud-init-output.log"
+	fi
 }
 
 start_background() {

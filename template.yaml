@@ -105,13 +105,13 @@ Resources:
             - {AttributeName: pk, KeyType: HASH}
             - {AttributeName: dueAt, KeyType: RANGE}
           Projection: {ProjectionType: KEYS_ONLY}
-        # Sparse: only a registered machine of a cluster has grp.
+        # Sparse: only a latch and a registered machine of a cluster have grp.
         - IndexName: members
           KeySchema:
             - {AttributeName: grp, KeyType: HASH}
             - {AttributeName: sk, KeyType: RANGE}
           Projection: {ProjectionType: KEYS_ONLY}
-      # Only tombstones and counters have expiresAt. A record is deleted by an operator alone.
+      # Only tombstones, counters and the latches of terminated instances have expiresAt.
       TimeToLiveSpecification: {AttributeName: expiresAt, Enabled: true}
       PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
       SSESpecification: !If
@@ -258,6 +258,9 @@ Resources:
         Boot:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: GET, Path: /v1/boot}
+        Challenge:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: /v1/challenge}
         Checkin:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: POST, Path: /v1/checkin}
@@ -352,6 +355,24 @@ Resources:
         ReleaseInstances:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/admin/machines/{name}/instances", Auth: {Authorizer: AWS_IAM}}
+        ListTrusts:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: /v1/admin/trusts, Auth: {Authorizer: AWS_IAM}}
+        SetTrust:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: PUT, Path: "/v1/admin/trusts/{name}", Auth: {Authorizer: AWS_IAM}}
+        GetTrust:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/admin/trusts/{name}", Auth: {Authorizer: AWS_IAM}}
+        DeleteTrust:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/admin/trusts/{name}", Auth: {Authorizer: AWS_IAM}}
+        ListLatches:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: /v1/admin/latches, Auth: {Authorizer: AWS_IAM}}
+        OpenLatch:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: /v1/admin/latches/open, Auth: {Authorizer: AWS_IAM}}
         SetCluster:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: PUT, Path: "/v1/admin/clusters/{name}", Auth: {Authorizer: AWS_IAM}}
@@ -529,7 +550,7 @@ Resources:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:PutItem]
+                Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource: !GetAtt Table.Arn
               - Effect: Allow
                 Action: dynamodb:Query

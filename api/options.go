@@ -65,7 +65,7 @@ type FleetOptions struct {
 	// Seal keeps the config out of the bundle, and releases it as secret files are released. For cloud-init it
 	// is SealAll. For Ignition it lists the paths of inline files, which may be globs. It needs Trust,
 	// RequireRole or Approve.
-	Seal []string `json:"seal,omitempty"`
+	Seal []string `json:"seal,omitempty" blank:"refused"`
 }
 
 // SealAll is the one entry of FleetOptions.Seal for a cloud-init config.

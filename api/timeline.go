@@ -18,6 +18,7 @@ const (
 	EventReplayRefused  EventType = "replay-refused"
 	EventConflict       EventType = "conflict"
 	EventCheckinRefused EventType = "checkin-refused"
+	EventCheckinDelayed EventType = "checkin-delayed"
 	EventTerminated     EventType = "terminated"
 	EventAttestationKey EventType = "attestation-key"
 	EventFilesReleased  EventType = "files-released"

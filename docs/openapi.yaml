@@ -30,6 +30,21 @@ paths:
         "401": {$ref: "#/components/responses/Problem"}
         "410": {$ref: "#/components/responses/Problem"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/challenge:
+    post:
+      summary: Ask what a machine with a trust must send as the proof of its check-in. This spends nothing
+      security: []
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/AskChallenge"}}}
+      responses:
+        "200":
+          description: The challenge.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Challenge"}}
+            text/plain: {schema: {$ref: "#/components/schemas/Lines"}}
+        4XX: {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /v1/checkin:
     post:
       summary: Check in, which spends the token, binds the machine key and purges the bundle
@@ -255,6 +270,62 @@ paths:
       summary: End a fleet's pointers, purge its config, and revoke its machines that have not checked in
       responses: *fleet
 
+  /v1/admin/trusts:
+    get:
+      summary: List trusts, at most 12 in a page, in no particular order
+      parameters: *page
+      responses:
+        <<: *failures
+        "200":
+          description: One page. More follow if it has `next`, even if it is empty.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TrustPage"}}}
+  /v1/admin/trusts/{name}:
+    parameters: *name
+    put:
+      summary: Create a trust or replace its rule, which counts from the next check-in
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/TrustRule"}}}
+      responses:
+        <<: *failures
+        "201":
+          description: Created.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TrustSet"}}}
+        "200":
+          description: The trust existed, and now has this rule.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TrustSet"}}}
+    get:
+      summary: Read a trust
+      responses: &trust
+        <<: *failures
+        "200":
+          description: The trust.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Trust"}}}
+    delete:
+      summary: Remove a trust, unless a fleet or a waiting machine needs it, and return it as it last was
+      responses: *trust
+
+  /v1/admin/latches:
+    get:
+      summary: List latches, a page at a time, in no particular order
+      parameters: *page
+      responses:
+        <<: *failures
+        "200":
+          description: One page. More follow if it has `next`, even if it is empty.
+          content: {application/json: {schema: {$ref: "#/components/schemas/LatchPage"}}}
+  /v1/admin/latches/open:
+    post:
+      summary: Open one instance's latch, unless its machine has a record, so that it can check in again
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/OpenLatch"}}}
+      responses:
+        <<: *failures
+        "200":
+          description: The latch as it last was.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Latch"}}}
+
   /v1/admin/keys:
     get:
       summary: List the signing keys
@@ -332,7 +403,10 @@ components:
         answer from one that was cut short. Later releases may add lines.
 
         - A check-in has `state`, `fingerprint`, `files` and `reason`, and a `file base64:CONTENTS PATH` for each
-          secret file that is released.
+          secret file that is released. A piece of a sealed config is `sealed-digest`, `sealed-next` and
+          `sealed base64:CONTENTS`.
+        - A challenge has `kind`, and those that apply of `audience`, `command base64:COMMAND`, `prefix` and
+          `credential base64:CONTENTS`.
         - An attestation key has `fingerprint`.
         - A status report has only `end`.
         - A directory has `ca`, `next`, and a `member NAME LAST_SEEN ADDRESSES KEY` for each member. The addresses are
@@ -348,6 +422,23 @@ components:
         detail: {type: string, description: The cause and the fix. It names fields in backticks. Its wording may change.}
         requestId: {type: string}
 
+    AskChallenge:
+      type: object
+      required: [secret, key]
+      properties:
+        secret: {type: string, description: The check-in secret.}
+        key: {type: string, pattern: "^[0-9a-f]{64}$", description: The machine key that the check-in is going to have.}
+        endorsementKey: {type: string, format: byte, description: "For the kind `tpm`, in a second request: a TPM2B_PUBLIC or TPMT_PUBLIC."}
+        objectName: {type: string, format: byte, description: "With `endorsementKey`: the TPM's name for a key that it has loaded."}
+    Challenge:
+      type: object
+      required: [kind]
+      properties:
+        kind: {$ref: "#/components/schemas/TrustKind"}
+        audience: {type: string, description: What a token must be made for. The token is the proof.}
+        tokenCommand: {type: string}
+        credential: {type: string, format: byte, description: A file for tpm2_activatecredential.}
+        proofPrefix: {type: string, description: The proof is this followed by the text in `credential`.}
     Checkin:
       type: object
       required: [secret]
@@ -355,6 +446,8 @@ components:
         secret: {type: string, description: "The bundle's check-in secret, or a raw machine's token."}
         key: {type: string, pattern: "^[0-9a-f]{64}$", description: The machine key. Only a machine with a raw config may leave it out.}
         status: {$ref: "#/components/schemas/Status"}
+        proof: {type: string, description: The answer to a challenge. A machine with a trust sends one with every check-in.}
+        sealedFrom: {type: integer, minimum: 0, description: "Asks for the sealed config from this byte on, in place of the secret files."}
     CheckedIn:
       type: object
       required: [name, id, state, purged]
@@ -370,6 +463,14 @@ components:
           type: array
           description: The secret files, while they are released. Confirm them with `filesWritten` in a status report.
           items: {type: object, required: [path, contents], properties: {path: {type: string}, contents: {type: string, format: byte}}}
+        sealed:
+          type: object
+          description: At most 2 MiB of the sealed config, while it is released. `filesWritten` confirms it too.
+          required: [contents, digest]
+          properties:
+            contents: {type: string, format: byte}
+            next: {type: integer, description: The `sealedFrom` of the next piece. The last piece has none.}
+            digest: {type: string, description: "The SHA-256 of the whole, in hex. If it changes between pieces, begin again."}
     FileState: {type: string, enum: [owed, released, delivered, withheld]}
     SecretFile:
       type: object
@@ -385,6 +486,14 @@ components:
         state: {$ref: "#/components/schemas/FileState"}
         until: {type: string, format: date-time, description: When the files are withheld unless the agent has confirmed them.}
         reason: {type: string, description: Why the files were withheld.}
+    Sealed:
+      type: object
+      description: What became of the sealed config. The secret files share its state.
+      required: [state]
+      properties:
+        state: {$ref: "#/components/schemas/FileState"}
+        until: {type: string, format: date-time, description: When it is withheld unless the agent has confirmed it.}
+        reason: {type: string, description: Why it was withheld.}
     BindKey:
       type: object
       required: [secret, public]
@@ -427,7 +536,7 @@ components:
       type: object
       properties:
         <<: *status
-        filesWritten: {type: boolean, description: Confirms that the secret files are written. Nobody gets them again.}
+        filesWritten: {type: boolean, description: Confirms that the secret files and the sealed config are written. Nobody gets them again.}
         scrubbed: {$ref: "#/components/schemas/Scrub"}
     Reported:
       type: object
@@ -478,6 +587,7 @@ components:
           approve: {type: boolean, description: Hold a checked-in machine as unapproved.}
           cluster: {$ref: "#/components/schemas/Name"}
           requireRole: {type: string, description: The ARN of the IAM role that must sign the check-in.}
+          trust: {$ref: "#/components/schemas/Name"}
           secretFiles: {type: array, maxItems: 16, items: {$ref: "#/components/schemas/SecretFile"}}
           tpm: {type: boolean}
           scrub: {type: array, items: {type: string, enum: [filesystem, guestinfo]}}
@@ -521,7 +631,9 @@ components:
         reported: {$ref: "#/components/schemas/Reported"}
         cluster: {$ref: "#/components/schemas/Name"}
         requireRole: {type: string}
-        instanceId: {type: string, description: The EC2 instance that is latched to it.}
+        trust: {$ref: "#/components/schemas/Name"}
+        instanceId: {type: string, description: The instance that is latched to it.}
+        sealed: {$ref: "#/components/schemas/Sealed"}
         secretFiles: {$ref: "#/components/schemas/SecretFiles"}
         attestationKey: {$ref: "#/components/schemas/AttestationKey"}
         scrub: {$ref: "#/components/schemas/Scrub"}
@@ -534,8 +646,8 @@ components:
           type: string
           description: A timeline keeps the first 8 of each type.
           enum: [created, fetched, checked-in, approved, purged, expired, delivered, revoked, replay-refused, conflict,
-            checkin-refused, terminated, attestation-key, files-released, files-delayed, files-delivered, files-withheld, scrubbed,
-            provisioned, provisioning-failed, hardware-changed]
+            checkin-refused, checkin-delayed, terminated, attestation-key, files-released, files-delayed, files-delivered,
+            files-withheld, scrubbed, provisioned, provisioning-failed, hardware-changed]
         address: {type: string, description: The address that the request came from. It never identifies a machine.}
         by: {type: string}
         detail: {type: string}
@@ -567,12 +679,18 @@ components:
         config: *config
         noCheck: *noCheck
         template: {type: boolean}
+        seal: &seal
+          type: array
+          description: "What to keep out of the bundles: `all` for cloud-init, or the paths of an Ignition config's files, which may be globs."
+          maxItems: 256
+          items: {type: string, maxLength: 255}
         limit: {type: integer, minimum: 1, maximum: 1000000, default: 1000}
     FleetOptions:
       type: object
       properties:
         <<: *options
         template: {type: boolean}
+        seal: *seal
     FleetPointer:
       type: object
       required: [fleet, pointer, url, revision]
@@ -582,6 +700,7 @@ components:
         url: {type: string, description: "The pointer as a bare URL, for a kernel command line."}
         revision: {type: integer}
         warnings: {$ref: "#/components/schemas/Strings"}
+        readable: {type: array, description: What the bundles of a sealed Ignition config still hold. Only an apply answers with it., items: {type: string}}
     Fleet:
       type: object
       required: [name, id, state, revision, generation, limit, options, createdBy, createdAt, revisions, generations]
@@ -597,6 +716,7 @@ components:
         createdAt: {$ref: "#/components/schemas/Time"}
         revisions: {type: array, description: The revisions that are still stored., items: {$ref: "#/components/schemas/Revision"}}
         generations: {type: array, description: The generations whose pointer or tickets still work., items: {$ref: "#/components/schemas/Generation"}}
+        exposure: {type: string, description: "What a reader of the user data can get, in plain words. The wording may change."}
         activity: {$ref: "#/components/schemas/Activity"}
     Revision:
       type: object
@@ -631,6 +751,7 @@ components:
       properties:
         hour: {$ref: "#/components/schemas/Time"}
         reason: {type: string}
+        check: {type: string, description: The claim or the check that a proof failed.}
         count: {type: integer}
         capped: {type: boolean, description: True if counting stopped at `count`. There may have been more.}
     FleetPage:
@@ -638,6 +759,67 @@ components:
       required: [fleets]
       properties:
         fleets: {type: array, items: {$ref: "#/components/schemas/Fleet"}}
+        next: {type: string}
+
+    TrustKind: {type: string, enum: [aws, gcp, oidc, tpm]}
+    TrustRule:
+      type: object
+      description: Which instances may check in. trust.md says which fields each kind takes, and their limits.
+      required: [kind]
+      properties: &trustRule
+        kind: {$ref: "#/components/schemas/TrustKind"}
+        issuer: {type: string, description: The URL that a token's `iss` must equal.}
+        jwks: {type: string, description: "A JSON Web Key Set of public keys, as text. With it the issuer is never called."}
+        roles: {$ref: "#/components/schemas/Strings"}
+        projects: {$ref: "#/components/schemas/Strings"}
+        claims:
+          type: object
+          description: Each claim that a token must have, with the values of which it must have one.
+          additionalProperties: {$ref: "#/components/schemas/Strings"}
+        instanceClaim: {type: string, description: The claim that tells one instance from another.}
+        tokenCommand: {type: string, description: The shell command that prints a token for $KINDLING_AUDIENCE.}
+        ekHashes: {$ref: "#/components/schemas/Strings"}
+    Trust:
+      type: object
+      required: [name, kind, updatedBy, updatedAt]
+      properties:
+        <<: *trustRule
+        name: {$ref: "#/components/schemas/Name"}
+        updatedBy: {type: string}
+        updatedAt: {$ref: "#/components/schemas/Time"}
+    TrustSet:
+      type: object
+      required: [trust]
+      properties:
+        trust: {$ref: "#/components/schemas/Trust"}
+        warnings: {$ref: "#/components/schemas/Strings"}
+    TrustPage:
+      type: object
+      required: [trusts]
+      properties:
+        trusts: {type: array, items: {$ref: "#/components/schemas/Trust"}}
+        next: {type: string}
+    Latch:
+      type: object
+      required: [instance, machine, machineId, machineExists, latchedAt, dropAt]
+      properties:
+        instance: {type: string}
+        machine: {$ref: "#/components/schemas/Name"}
+        machineId: {type: string}
+        machineExists: {type: boolean, description: Whether that machine still has its record.}
+        latchedAt: {type: string, format: date-time, nullable: true, description: "Null for a latch of an earlier release, until the sweep has dated it."}
+        dropAt: {type: string, format: date-time, nullable: true, description: Set once EC2 has terminated the instance. The latch goes by itself after this time.}
+    OpenLatch:
+      type: object
+      required: [instance]
+      properties:
+        instance: {type: string}
+        machineId: {type: string, description: Answer 404 unless the latch holds the machine with this ID.}
+    LatchPage:
+      type: object
+      required: [latches]
+      properties:
+        latches: {type: array, items: {$ref: "#/components/schemas/Latch"}}
         next: {type: string}
 
     Keys:

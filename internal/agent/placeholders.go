@@ -17,3 +17,13 @@ func (s Settings) Placeholders() []string {
 func (s Settings) Fill(template []byte) []byte {
 	return []byte(strings.NewReplacer(s.Placeholders()...).Replace(string(template)))
 }
+
+// SampleMachine fills a template for checking. Its values have the same shape as a real machine's.
+func SampleMachine() Settings {
+	return Settings{
+		ID:       strings.Repeat("a1", 16),
+		Name:     "fleet-abcdefghijklmnop",
+		Endpoint: "https://kindling.example.com",
+		Secret:   strings.Repeat("secret.", 24) + "x",
+	}
+}

@@ -26,12 +26,6 @@ const (
 	Revoked    State = "revoked"
 )
 
-// Options says how a fleet's config is delivered. Its JSON is hashed, as that of machine.Options is.
-type Options struct {
-	machine.Options
-	Template bool `json:"template,omitempty"`
-}
-
 // Fleet is the stored record. It holds no token and no part of a config.
 type Fleet struct {
 	Name      string    `json:"name"`

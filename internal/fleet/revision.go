@@ -20,6 +20,8 @@ const (
 	stagingTime = 5 * time.Minute
 	// inFlightTime covers a second hop that read the fleet just before a new revision took over.
 	inFlightTime = time.Minute
+	// owedTime is how much longer a sealed revision is kept, each time that a machine is found to be owed it.
+	owedTime = 10 * time.Minute
 )
 
 // Revision is one config of a fleet. The record names it from before its object is written until
@@ -32,6 +34,8 @@ type Revision struct {
 	Kind        machine.ConfigKind `json:"kind"`
 	CreatedBy   string             `json:"createdBy"`
 	CreatedAt   time.Time          `json:"createdAt"`
+	// Sealed says that its machines need it after their fetch too, for as long as they wait.
+	Sealed bool `json:"sealed,omitempty"`
 
 	KeepUntil time.Time `json:"keepUntil,omitzero"` // zero for the current one
 	Unwanted  bool      `json:"doomed,omitempty"`   // once it is true, the object may be deleted
@@ -79,14 +83,21 @@ func (f *Fleet) Stage(r Revision) (Revision, error) {
 		return *newest, nil
 	}
 	if len(f.Revisions) >= maxRevisions {
-		return r, refusal.New(refusal.WrongState,
-			"fleet %s has its limit of %d revisions that a boot may still need: try again after %s",
-			f.Name, maxRevisions, f.DueAt().Format(time.RFC3339))
+		return r, f.errTooManyRevisions()
 	}
 	f.LastRevision++
 	r.Number = f.LastRevision
 	f.Revisions = append(f.Revisions, r)
 	return r, nil
+}
+
+func (f *Fleet) errTooManyRevisions() error {
+	fix := "try again after " + f.DueAt().Format(time.RFC3339)
+	if f.HasSealedRevision() {
+		fix = "approve or revoke the machines that wait for a sealed config, and " + fix
+	}
+	return refusal.New(refusal.WrongState,
+		"fleet %s has its limit of %d revisions that a boot may still need: %s", f.Name, maxRevisions, fix)
 }
 
 // checkPointerFits refuses a config that the fleet's existing pointer could not lead to.
@@ -147,10 +158,28 @@ func (f *Fleet) DueAt() time.Time {
 	return due
 }
 
-// GiveUpOldRevisions marks as unwanted the revisions that no boot can need any more.
-func (f *Fleet) GiveUpOldRevisions(now time.Time) {
+// HasSealedRevision reports whether the record names one.
+func (f *Fleet) HasSealedRevision() bool {
+	return slices.ContainsFunc(f.Revisions, func(r Revision) bool { return r.Sealed })
+}
+
+// HasOldSealedRevision reports whether GiveUpOldRevisions has to be told which revisions are owed.
+func (f *Fleet) HasOldSealedRevision(now time.Time) bool {
+	return slices.ContainsFunc(f.Revisions, func(r Revision) bool { return r.Sealed && r.isOld(now) })
+}
+
+func (r Revision) isOld(now time.Time) bool { return !r.Unwanted && hasPassed(r.KeepUntil, now) }
+
+// GiveUpOldRevisions marks as unwanted the revisions that no boot can need any more. It keeps for a while
+// longer those whose numbers are in owed.
+func (f *Fleet) GiveUpOldRevisions(now time.Time, owed map[int]bool) {
 	for i, r := range f.Revisions {
-		if hasPassed(r.KeepUntil, now) {
+		if !r.isOld(now) {
+			continue
+		}
+		if owed[r.Number] {
+			f.Revisions[i].KeepUntil = now.Add(owedTime)
+		} else {
 			f.Revisions[i].Unwanted = true
 		}
 	}

@@ -32,16 +32,13 @@ func (m *Machine) CheckIn(c Checkin) error {
 		return err
 	}
 	if m.RequiresProof() && c.Instance == "" {
-		detail := "the check-in must be signed by an EC2 instance with the role " + m.RequiredRole +
-			", at /v1/checkin/aws"
-		m.addEvent(c.Trigger, EventCheckinRefused, detail)
-		return refusal.New(refusal.Forbidden, "%s", detail)
+		return m.RefuseProof(c.Trigger, refusal.Forbidden, m.DescribeRequiredProof())
 	}
 	if !m.HasCheckedIn() {
 		m.acceptFirstCheckin(c)
 		return nil
 	}
-	if m.MachineKeyHash != hashKey(c.Key) || m.InstanceID != c.Instance {
+	if m.MachineKeyHash != HashKey(c.Key) || m.InstanceID != c.Instance {
 		return m.RecordConflict(c.Trigger,
 			"another machine key checked in first; a pointer boots one machine, so use a fleet for many")
 	}
@@ -72,7 +69,7 @@ func (m *Machine) acceptFirstCheckin(c Checkin) {
 		state = Unapproved
 	}
 	m.CheckedInAt = c.At
-	m.MachineKeyHash = hashKey(c.Key)
+	m.MachineKeyHash = HashKey(c.Key)
 	m.InstanceID = c.Instance
 	m.moveTo(state, c.Trigger, EventCheckedIn, detail)
 
@@ -146,7 +143,7 @@ var ErrWrongKey = refusal.New(refusal.Unauthorized,
 
 // Authenticate accepts the machine key, unless the machine is revoked or terminated.
 func (m *Machine) Authenticate(key string) error {
-	if key == "" || subtle.ConstantTimeCompare([]byte(m.MachineKeyHash), []byte(hashKey(key))) != 1 {
+	if key == "" || subtle.ConstantTimeCompare([]byte(m.MachineKeyHash), []byte(HashKey(key))) != 1 {
 		return ErrWrongKey
 	}
 	if m.isRevokedOrTerminated() {
@@ -160,7 +157,8 @@ func (m *Machine) KeyFingerprint() string {
 	return m.MachineKeyHash[:min(len(m.MachineKeyHash), fingerprintLength)]
 }
 
-func hashKey(key string) string {
+// HashKey returns the form in which a machine key is stored, or "" for no key.
+func HashKey(key string) string {
 	if key == "" {
 		return ""
 	}

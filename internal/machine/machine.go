@@ -52,6 +52,8 @@ type Machine struct {
 	NeedsApproval bool        `json:"needsApproval,omitempty"`
 	Cluster       string      `json:"cluster,omitempty"`
 	RequiredRole  string      `json:"role,omitempty"`
+	Trust         string      `json:"trust,omitempty"`
+	Sealed        bool        `json:"sealed,omitempty"` // whether a sealed config is released with the files
 	Files         SecretFiles `json:"files,omitzero"`
 
 	Window time.Duration `json:"window"`
@@ -101,6 +103,7 @@ func New(name, id string, kind ConfigKind, options Options, ttl time.Duration, t
 		NeedsApproval: options.Approve,
 		Cluster:       options.Cluster,
 		RequiredRole:  options.RequireRole,
+		Trust:         options.Trust,
 		Window:        time.Duration(options.Window),
 		Deadline:      t.At.Add(ttl),
 		CreatedBy:     t.By,
@@ -121,7 +124,7 @@ func New(name, id string, kind ConfigKind, options Options, ttl time.Duration, t
 func (m *Machine) HasAgent() bool { return HasAgent(m.Format) }
 
 // RequiresProof reports whether a check-in must prove its instance.
-func (m *Machine) RequiresProof() bool { return m.RequiredRole != "" }
+func (m *Machine) RequiresProof() bool { return m.RequiredRole != "" || m.Trust != "" }
 
 // WantsBundle reports whether the pointer still works, so that the bundle must stay stored. Once it
 // is false it stays false.
@@ -152,9 +155,9 @@ func (m *Machine) DueAt() time.Time {
 	return time.Time{}
 }
 
-// NeedsSigningKey reports whether an honest machine may still present a token of this record.
-// Call ApplyDeadlines first.
-func (m *Machine) NeedsSigningKey() bool {
+// IsWaiting reports whether an honest machine may still fetch or check in. Until then the record needs its
+// signing key, its trust and its sealed config. Once it is false it stays false. Call ApplyDeadlines first.
+func (m *Machine) IsWaiting() bool {
 	waitsForApproval := m.State == Unapproved && m.Files.State == FilesOwed
 	return m.WantsBundle() || waitsForApproval || m.Files.State == FilesReleased
 }

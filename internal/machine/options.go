@@ -41,6 +41,7 @@ type Options struct {
 	SecretFiles []SecretFile `json:"secretFiles,omitempty"`
 	TPM         bool         `json:"tpm,omitempty"`
 	Scrub       []string     `json:"scrub,omitempty"`
+	Trust       string       `json:"trust,omitempty"`
 }
 
 // Normalize checks the options, fills in the defaults and sorts the lists, so that two requests which
@@ -62,6 +63,9 @@ func (o Options) Normalize() (Options, error) {
 			return o, refusal.New(refusal.InvalidRequest, "`cluster`: %v", err)
 		}
 	}
+	if err := o.checkTrust(); err != nil {
+		return o, err
+	}
 	var err error
 	o.Network, err = o.Network.Normalize()
 	if err != nil {
@@ -71,8 +75,22 @@ func (o Options) Normalize() (Options, error) {
 	return o, err
 }
 
+func (o Options) checkTrust() error {
+	if o.Trust == "" {
+		return nil
+	}
+	if err := naming.Check(o.Trust); err != nil {
+		return refusal.New(refusal.InvalidRequest, "`trust`: %v", err)
+	}
+	if o.RequireRole != "" {
+		return refusal.New(refusal.InvalidRequest,
+			"a check-in carries one proof, so give either `trust` or `requireRole`")
+	}
+	return nil
+}
+
 // RequiresProof reports whether a check-in must prove its instance. Machine.RequiresProof must agree.
-func (o Options) RequiresProof() bool { return o.RequireRole != "" }
+func (o Options) RequiresProof() bool { return o.RequireRole != "" || o.Trust != "" }
 
 // NeedAgent reports whether normalized options ask for anything that a machine with no agent cannot do.
 func (o Options) NeedAgent() bool {

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -14,6 +15,9 @@ const (
 	maxPath        = 255
 	// ReleaseLifetime is how long a machine may go on asking for files that it has not confirmed.
 	ReleaseLifetime = time.Hour
+	// SealedReleaseLifetime takes its place for a sealed machine. That confirms only after its config has
+	// installed its packages, and has no config at all if it comes back from a power cut too late.
+	SealedReleaseLifetime = 24 * time.Hour
 )
 
 // SecretFile names a secret and its path on the machine. The value is read at the check-in, and is
@@ -34,12 +38,25 @@ const (
 	FilesWithheld  FileState = "withheld"  // never to be given
 )
 
-// SecretFiles is a machine's secret files and the decision about them. It is zero if there are none.
+// SecretFiles is a machine's secret files and the decision about them, which holds for its sealed config too.
+// It is zero if there is neither.
 type SecretFiles struct {
 	List   []SecretFile `json:"list"`
 	State  FileState    `json:"state"`
 	Until  time.Time    `json:"until,omitzero"`   // when a release that is not confirmed ends
 	Reason string       `json:"reason,omitempty"` // why they were withheld
+}
+
+// OweSealedConfig makes a new machine a sealed one.
+func (m *Machine) OweSealedConfig() {
+	m.Sealed = true
+	m.Files.State = FilesOwed
+}
+
+// WithholdSealedConfig ends a release that cannot be served any more.
+func (m *Machine) WithholdSealedConfig(now time.Time, reason string) {
+	m.ApplyDeadlines(now)
+	m.withholdFiles(now, reason)
 }
 
 func (m *Machine) releaseFiles(now time.Time) {
@@ -48,7 +65,12 @@ func (m *Machine) releaseFiles(now time.Time) {
 	}
 	m.Files.State = FilesReleased
 	m.Files.Until = now.Add(ReleaseLifetime)
-	m.addEvent(Trigger{At: now}, EventFilesReleased, "")
+	detail := ""
+	if m.Sealed {
+		m.Files.Until = now.Add(SealedReleaseLifetime)
+		detail = fmt.Sprintf("the sealed config of revision %d", m.Origin.Revision)
+	}
+	m.addEvent(Trigger{At: now}, EventFilesReleased, detail)
 }
 
 func (m *Machine) withholdFiles(now time.Time, reason string) {
@@ -62,9 +84,14 @@ func (m *Machine) withholdFiles(now time.Time, reason string) {
 }
 
 func (m *Machine) withholdFilesIfUnconfirmed(now time.Time) {
-	if m.Files.State == FilesReleased && !now.Before(m.Files.Until) {
-		m.withholdFiles(m.Files.Until, "the agent did not confirm them within an hour of their release")
+	if m.Files.State != FilesReleased || now.Before(m.Files.Until) {
+		return
 	}
+	reason := "the agent did not confirm them within an hour of their release"
+	if m.Sealed {
+		reason = "the agent did not confirm the sealed config within a day of its release"
+	}
+	m.withholdFiles(m.Files.Until, reason)
 }
 
 func (m *Machine) confirmFiles(t Trigger) {
@@ -78,10 +105,7 @@ func (m *Machine) confirmFiles(t Trigger) {
 
 // RecordUnreadableSecret notes in the timeline why the machine is waiting, once for each secret.
 func (m *Machine) RecordUnreadableSecret(now time.Time, secret, cause string) {
-	detail := "the secret " + secret + " " + cause + "; the machine goes on asking"
-	if !slices.ContainsFunc(m.Timeline, func(e Event) bool { return e.Detail == detail }) {
-		m.addEvent(Trigger{At: now}, EventFilesDelayed, detail)
-	}
+	m.addEventOnce(Trigger{At: now}, EventFilesDelayed, "the secret "+secret+" "+cause+goesOnAsking)
 }
 
 // normalizeSecretFiles checks the paths, and sorts the files by them.

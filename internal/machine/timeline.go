@@ -21,6 +21,7 @@ const (
 	EventReplayRefused  EventType = "replay-refused"
 	EventConflict       EventType = "conflict"
 	EventCheckinRefused EventType = "checkin-refused"
+	EventCheckinDelayed EventType = "checkin-delayed"
 	EventTerminated     EventType = "terminated"
 	EventAttestationKey EventType = "attestation-key"
 	EventFilesReleased  EventType = "files-released"
@@ -50,6 +51,13 @@ type Event struct {
 // HasEvent reports whether the timeline has an event of the type.
 func (m *Machine) HasEvent(eventType EventType) bool {
 	return slices.ContainsFunc(m.Timeline, func(e Event) bool { return e.Type == eventType })
+}
+
+// addEventOnce is addEvent for a cause that may last, and that the timeline needs only once.
+func (m *Machine) addEventOnce(t Trigger, eventType EventType, detail string) {
+	if !slices.ContainsFunc(m.Timeline, func(e Event) bool { return e.Type == eventType && e.Detail == detail }) {
+		m.addEvent(t, eventType, detail)
+	}
 }
 
 // addEvent adds to the timeline, unless the type is at its bound. It also leaves out an event that is

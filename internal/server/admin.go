@@ -41,6 +41,14 @@ func AdminRoutes(svc *service.Service, doc *doctor.Doctor) []Route {
 		route("POST", "fleets/{name}/rotate", withBody(smallBody, h.rotateFleet)),
 		route("POST", "fleets/{name}/revoke", h.revokeFleet),
 
+		route("GET", "trusts", withPage(h.listTrusts), "cursor", "limit"),
+		route("PUT", "trusts/{name}", withBody(trustBody, h.setTrust)),
+		route("GET", "trusts/{name}", h.getTrust),
+		route("DELETE", "trusts/{name}", h.deleteTrust),
+
+		route("GET", "latches", withPage(h.listLatches), "cursor", "limit"),
+		route("POST", "latches/open", withBody(smallBody, h.openLatch)),
+
 		route("GET", "keys", h.listKeys),
 		route("POST", "keys", h.rotateKey),
 		route("DELETE", "keys/{name}", h.retireKey),

@@ -13,7 +13,7 @@ func (h adminHandlers) applyFleet(r *request, req api.ApplyFleetRequest) error {
 	applied, err := h.service.Fleets.Apply(r.Context(), r.caller, service.ApplyRequest{
 		Name:    r.name(),
 		Config:  req.Config,
-		Options: fleet.Options{Options: optionsFromAPI(req.Options), Template: req.Template},
+		Options: fleet.Options{Options: optionsFromAPI(req.Options), Template: req.Template, Seal: req.Seal},
 		Limit:   req.Limit,
 		NoCheck: req.NoCheck,
 	})

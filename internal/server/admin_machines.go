@@ -80,11 +80,3 @@ func (h adminHandlers) deleteMachine(r *request) error {
 	}
 	return r.sendOK(machineToAPI(m))
 }
-
-func (h adminHandlers) releaseInstances(r *request) error {
-	instances, err := h.service.Latches.Open(r.Context(), r.name())
-	if err != nil {
-		return err
-	}
-	return r.sendOK(api.ReleaseInstancesResponse{Instances: orEmpty(instances)})
-}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -32,8 +33,30 @@ func checkinLines(answer api.CheckinResponse) []string {
 		"reason " + answer.FileReason,
 	}
 	for _, f := range answer.Files {
-		// The prefix keeps the field from vanishing when the file is empty.
-		lines = append(lines, "file base64:"+base64.StdEncoding.EncodeToString(f.Contents)+" "+f.Path)
+		lines = append(lines, "file "+binaryField(f.Contents)+" "+f.Path)
+	}
+	if piece := answer.Sealed; piece != nil {
+		lines = append(lines,
+			"sealed-digest "+piece.Digest,
+			"sealed-next "+strconv.Itoa(piece.Next),
+			"sealed "+binaryField(piece.Contents))
+	}
+	return lines
+}
+
+// binaryField has a prefix, which keeps the field from vanishing when it is empty.
+func binaryField(data []byte) string { return "base64:" + base64.StdEncoding.EncodeToString(data) }
+
+func challengeLines(challenge api.Challenge) []string {
+	lines := []string{"kind " + string(challenge.Kind)}
+	if challenge.Audience != "" {
+		lines = append(lines, "audience "+challenge.Audience)
+	}
+	if challenge.TokenCommand != "" {
+		lines = append(lines, "command "+binaryField([]byte(challenge.TokenCommand)))
+	}
+	if len(challenge.Credential) > 0 {
+		lines = append(lines, "prefix "+challenge.ProofPrefix, "credential "+binaryField(challenge.Credential))
 	}
 	return lines
 }

@@ -26,6 +26,10 @@ var (
 	smallBody = bodyLimit{
 		32 << 10, refusal.New(refusal.TooLarge, "the request is larger than the limit of %d bytes", 32<<10),
 	}
+	// trustBody has room for the most endorsement keys, written with colons.
+	trustBody = bodyLimit{
+		512 << 10, refusal.New(refusal.TooLarge, "the trust is larger than the limit of 512 KiB: split it in two"),
+	}
 	// configBody has room for the largest config in base64, with its options.
 	configBody = bodyLimit{6_000_000, provisioner.ErrTooLarge}
 )

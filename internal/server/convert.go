@@ -6,6 +6,7 @@ import (
 	"kindling/api"
 	"kindling/internal/doctor"
 	"kindling/internal/fleet"
+	"kindling/internal/identity"
 	"kindling/internal/machine"
 	"kindling/internal/provisioner"
 	"kindling/internal/service"
@@ -23,6 +24,7 @@ func optionsFromAPI(o api.Options) machine.Options {
 		Approve:     o.Approve,
 		Cluster:     o.Cluster,
 		RequireRole: o.RequireRole,
+		Trust:       o.Trust,
 		SecretFiles: convertAll(o.SecretFiles, secretFileFromAPI),
 		TPM:         o.TPM,
 		Scrub:       o.Scrub,
@@ -39,6 +41,7 @@ func optionsToAPI(o machine.Options) api.Options {
 		Approve:     o.Approve,
 		Cluster:     o.Cluster,
 		RequireRole: o.RequireRole,
+		Trust:       o.Trust,
 		SecretFiles: convertAll(o.SecretFiles, secretFileToAPI),
 		TPM:         o.TPM,
 		Scrub:       o.Scrub,
@@ -74,6 +77,7 @@ func machineToAPI(m *machine.Machine) api.Machine {
 		Timeline:       convertAll(m.Timeline, eventToAPI),
 		Cluster:        m.Cluster,
 		RequireRole:    m.RequiredRole,
+		Trust:          m.Trust,
 		InstanceID:     m.InstanceID,
 		Scrub:          m.Scrub,
 	}
@@ -86,7 +90,10 @@ func machineToAPI(m *machine.Machine) api.Machine {
 	if m.AttestationKey != nil {
 		out.AttestationKey = new(attestationKeyToAPI(*m.AttestationKey))
 	}
-	if m.Files.State != "" {
+	if m.Sealed {
+		out.Sealed = &api.SealedDelivery{State: api.FileState(m.Files.State), Until: m.Files.Until, Reason: m.Files.Reason}
+	}
+	if len(m.Files.List) > 0 {
 		out.SecretFiles = &api.SecretFileDelivery{
 			List:   convertAll(m.Files.List, secretFileToAPI),
 			State:  api.FileState(m.Files.State),
@@ -123,7 +130,7 @@ func reportedToAPI(r *machine.ReportedStatus) api.ReportedStatus {
 func checkedInToAPI(c service.CheckedIn) api.CheckinResponse {
 	m := c.Machine
 	fileToAPI := func(f service.File) api.ReleasedFile { return api.ReleasedFile{Path: f.Path, Contents: f.Contents} }
-	return api.CheckinResponse{
+	answer := api.CheckinResponse{
 		Name:           m.Name,
 		ID:             m.ID,
 		State:          api.State(m.State),
@@ -132,6 +139,20 @@ func checkedInToAPI(c service.CheckedIn) api.CheckinResponse {
 		FileState:      api.FileState(m.Files.State),
 		FileReason:     m.Files.Reason,
 		Files:          convertAll(c.Files, fileToAPI),
+	}
+	if c.Sealed != nil {
+		answer.Sealed = &api.SealedPiece{Contents: c.Sealed.Contents, Next: c.Sealed.Next, Digest: c.Sealed.Digest}
+	}
+	return answer
+}
+
+func challengeToAPI(c identity.Challenge) api.Challenge {
+	return api.Challenge{
+		Kind:         api.TrustKind(c.Kind),
+		Audience:     c.Audience,
+		TokenCommand: c.TokenCommand,
+		Credential:   c.Credential,
+		ProofPrefix:  c.ProofPrefix,
 	}
 }
 
@@ -155,12 +176,17 @@ func fleetToAPI(f service.FleetSnapshot) api.Fleet {
 		Revision:    f.Revision,
 		Generation:  f.CurrentGeneration().Number,
 		Limit:       f.Limit,
-		Options:     api.FleetOptions{Options: optionsToAPI(f.Options.Options), Template: f.Options.Template},
+		Options:     fleetOptionsToAPI(f.Options),
+		Exposure:    f.Exposure(),
 		CreatedBy:   f.CreatedBy,
 		CreatedAt:   f.CreatedAt,
 		Revisions:   convertAll(f.Revisions, revisionToAPI),
 		Generations: convertAll(f.GenerationsInUse(f.At), generationToAPI),
 	}
+}
+
+func fleetOptionsToAPI(o fleet.Options) api.FleetOptions {
+	return api.FleetOptions{Options: optionsToAPI(o.Options), Template: o.Template, Seal: o.Seal}
 }
 
 func revisionToAPI(r fleet.Revision) api.Revision {
@@ -187,7 +213,9 @@ func activityToAPI(a service.Activity) *api.Activity {
 		outcomes[api.Outcome(outcome)] = count
 	}
 	countToAPI := func(c service.RefusalCount) api.RefusalCount {
-		return api.RefusalCount{Hour: c.Hour, Reason: api.Reason(c.Reason), Count: c.Count, Capped: c.Capped}
+		return api.RefusalCount{
+			Hour: c.Hour, Reason: api.Reason(c.Reason), Check: c.Check, Count: c.Count, Capped: c.Capped,
+		}
 	}
 	return &api.Activity{
 		Machines: machines, Outcomes: outcomes, LimitUsed: a.PlacesTaken, Refusals: convertAll(a.Refusals, countToAPI),
@@ -196,7 +224,8 @@ func activityToAPI(a service.Activity) *api.Activity {
 
 func fleetPointerToAPI(p service.FleetPointer) api.FleetPointer {
 	return api.FleetPointer{
-		Fleet: fleetToAPI(p.Fleet), Pointer: p.Pointer, URL: p.URL, Revision: p.Fleet.Revision, Warnings: p.Warnings,
+		Fleet: fleetToAPI(p.Fleet), Pointer: p.Pointer, URL: p.URL, Revision: p.Fleet.Revision,
+		Warnings: p.Warnings, Readable: p.Readable,
 	}
 }
 

@@ -18,6 +18,7 @@ func MachineRoutes(svc *service.Service) []Route {
 	h := machineHandlers{svc}
 	return []Route{
 		{Pattern: "GET " + provisioner.BootPath, handle: h.boot},
+		{Pattern: "POST /v1/challenge", handle: withBody(smallBody, h.challenge)},
 		{Pattern: "POST /v1/checkin", handle: withBody(smallBody, h.checkIn)},
 		{Pattern: "POST /v1/checkin/aws", NeedsIdentity: true, handle: withBody(smallBody, h.checkIn)},
 		{Pattern: "PUT /v1/attestation-key", handle: withBody(smallBody, h.bindAttestationKey)},
@@ -66,8 +67,18 @@ func acceptedIgnitionSpec(header http.Header) string {
 	return ""
 }
 
+func (h machineHandlers) challenge(r *request, req api.ChallengeRequest) error {
+	challenge, err := h.service.Checkins.Challenge(r.Context(), r.caller, service.ChallengeRequest{
+		Secret: req.Secret, Key: req.Key, EndorsementKey: req.EndorsementKey, ObjectName: req.ObjectName,
+	})
+	if err != nil {
+		return err
+	}
+	return sendToMachine(r, challengeToAPI(challenge), challengeLines)
+}
+
 func (h machineHandlers) checkIn(r *request, req api.CheckinRequest) error {
-	checkin := service.CheckinRequest{Secret: req.Secret, Key: req.Key}
+	checkin := service.CheckinRequest{Secret: req.Secret, Key: req.Key, Proof: req.Proof, SealedFrom: req.SealedFrom}
 	if req.Status != nil {
 		checkin.Status = new(statusFromAPI(*req.Status))
 	}

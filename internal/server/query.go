@@ -15,7 +15,7 @@ import (
 	"kindling/internal/store"
 )
 
-const maxCursor = 256
+const maxCursor = 512
 
 // checkQuery refuses an operator's parameter that is misspelt, blank or repeated, since any of those
 // could drop a filter or a safeguard.

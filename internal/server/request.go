@@ -26,7 +26,7 @@ type request struct {
 	statusInScript   int
 }
 
-// name returns the machine, fleet, cluster or key that the path names.
+// name returns the machine, fleet, trust, cluster or key that the path names.
 func (r *request) name() string { return r.PathValue("name") }
 
 // run checks what the route requires of every request, and calls its handler.

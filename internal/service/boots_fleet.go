@@ -60,7 +60,7 @@ func (s *fleetBoots) boot(
 	}
 	answer, err := s.answer(ctx, &hop{BootRequest: req, claims: claims, key: key, trigger: trigger, fleet: f})
 	if refusal.Is(err) {
-		s.counters.countRefusal(ctx, f, refusal.ReasonOf(err))
+		s.counters.countRefusal(ctx, f.ID, f.Name, string(refusal.ReasonOf(err)))
 	}
 	return answer, err
 }
@@ -179,11 +179,17 @@ func (s *fleetBoots) createMachine(ctx context.Context, h *hop, slot *machineSlo
 		Generation: h.generation.Number,
 		TicketAt:   h.ticketIssuedAt(),
 	}
+	if options.IsSealed() {
+		m.OweSealedConfig()
+	}
 	fetch := s.machines.fetchTransition(ctx, h.trigger, h.ClientSpec)
 	if err := fetch(m); err != nil {
 		return nil, err
 	}
-	bundle := s.bundles.render(m, h.key, config, options)
+	bundle, err := s.bundles.render(m, h.key, config, options)
+	if err != nil {
+		return nil, err
+	}
 	m.BundleHash = provisioner.Hash(bundle)
 	if err := s.machines.saveNew(ctx, slot, m); err != nil {
 		return nil, err
@@ -264,7 +270,10 @@ func (s *fleetBoots) ensureBundle(ctx context.Context, f *fleet.Fleet, slot *mac
 	if err != nil {
 		return err
 	}
-	bundle := s.bundles.render(m, key, config, options)
+	bundle, err := s.bundles.render(m, key, config, options)
+	if err != nil {
+		return err
+	}
 	if hash := provisioner.Hash(bundle); hash != m.BundleHash {
 		// Another release made the record. A fleet's pointer pins no hash, so the record can be corrected.
 		m.BundleHash = hash

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"fmt"
 
 	"kindling/internal/agent"
 	"kindling/internal/fleet"
@@ -20,8 +21,51 @@ type bundles struct {
 }
 
 // render makes a record's bundle. Within one release, the same record and input give the same bytes.
-func (b *bundles) render(m *machine.Machine, key token.Key, config provisioner.Config, options fleet.Options) []byte {
-	secret := token.Claims{Kind: token.Checkin, Machine: m.Name, ID: m.ID, Role: identity.CanonicalRole(m.RequiredRole)}
+func (b *bundles) render(
+	m *machine.Machine, key token.Key, config provisioner.Config, options fleet.Options,
+) ([]byte, error) {
+	settings := b.settings(m, key, options)
+	parts, err := splitConfig(config, options, settings)
+	if err != nil {
+		return nil, errCannotSeal(m, err)
+	}
+	return provisioner.For(config.Kind.Format).RenderBundle(parts.Open, settings), nil
+}
+
+// sealedPart returns what render leaves out of the bundle.
+func (b *bundles) sealedPart(
+	m *machine.Machine, key token.Key, config provisioner.Config, options fleet.Options,
+) ([]byte, error) {
+	parts, err := splitConfig(config, options, b.settings(m, key, options))
+	if err != nil {
+		return nil, errCannotSeal(m, err)
+	}
+	return parts.Payload, nil
+}
+
+// splitConfig makes a config into one machine's own, and takes out what is sealed.
+func splitConfig(
+	config provisioner.Config, options fleet.Options, settings agent.Settings,
+) (provisioner.SealedConfig, error) {
+	if options.Template {
+		config.Data = settings.Fill(config.Data)
+	}
+	if !options.IsSealed() {
+		return provisioner.SealedConfig{Open: config}, nil
+	}
+	return provisioner.For(config.Kind.Format).Seal(config, options.Seal)
+}
+
+// errCannotSeal is a passing fault. The apply has sealed this config before, so a refusal is none of the machine's doing.
+func errCannotSeal(m *machine.Machine, cause error) error {
+	//nolint:errorlint // If the cause were wrapped, the refusal would end the boot.
+	return fmt.Errorf("sealing revision %d of fleet %s: %v", m.Origin.Revision, m.Origin.Fleet, cause)
+}
+
+func (b *bundles) settings(m *machine.Machine, key token.Key, options fleet.Options) agent.Settings {
+	secret := token.Claims{
+		Kind: token.Checkin, Machine: m.Name, ID: m.ID, Role: identity.CanonicalRole(m.RequiredRole), Trust: m.Trust,
+	}
 	settings := agent.Settings{
 		Name:        m.Name,
 		ID:          m.ID,
@@ -31,6 +75,8 @@ func (b *bundles) render(m *machine.Machine, key token.Key, config provisioner.C
 		NoProxy:     options.NoProxy,
 		CA:          options.CA,
 		Cluster:     options.Cluster,
+		HasTrust:    m.Trust != "",
+		Sealed:      m.Sealed,
 		AwaitsFiles: len(options.SecretFiles) > 0,
 		TPM:         options.TPM,
 		Scrub:       options.Scrub,
@@ -38,10 +84,7 @@ func (b *bundles) render(m *machine.Machine, key token.Key, config provisioner.C
 	if m.RequiredRole != "" {
 		settings.SigningRegion = b.signingRegion
 	}
-	if options.Template {
-		config.Data = settings.Fill(config.Data)
-	}
-	return provisioner.For(config.Kind.Format).RenderBundle(config, settings)
+	return settings
 }
 
 // put stores a bundle. One that is stored already is never overwritten (rule 1).

@@ -12,11 +12,15 @@ import (
 	"kindling/internal/token"
 )
 
-// Checkins answers the agent: its check-in, its attestation key, and its later reports.
+var errMalformedKey = refusal.New(refusal.InvalidRequest, "key must be 32 random bytes in lower-case hex")
+
+// Checkins answers the agent: its challenge, its check-in, its attestation key, and its later reports.
 type Checkins struct {
 	ring     *keyRing
 	machines *machineRecords
+	proofs   *proofs
 	latches  *Latches
+	sealed   *sealedConfigs
 	secrets  store.Secrets
 	clock    clock
 	workers  workers
@@ -27,12 +31,16 @@ type CheckinRequest struct {
 	Secret string
 	Key    string // the machine key
 	Status *machine.Status
+	Proof  string
+	// SealedFrom, if it is set, asks for the sealed config from this byte on, in place of the secret files.
+	SealedFrom *int
 }
 
 // CheckedIn is the answer to a CheckinRequest.
 type CheckedIn struct {
 	Machine *machine.Machine
 	Files   []File // only while the secret files are released
+	Sealed  *SealedPiece
 }
 
 // File is a secret file with its value.
@@ -42,7 +50,7 @@ type File struct {
 }
 
 // CheckIn spends a machine's token, binds its key, purges its bundle, and hands over the secret files
-// that the record has released.
+// or the sealed config, if the record has released them.
 func (s *Checkins) CheckIn(ctx context.Context, caller Caller, req CheckinRequest) (CheckedIn, error) {
 	claims, signingKey, err := s.ring.verify(ctx, req.Secret)
 	if err != nil {
@@ -52,13 +60,18 @@ func (s *Checkins) CheckIn(ctx context.Context, caller Caller, req CheckinReques
 		return CheckedIn{}, token.ErrInvalid
 	}
 	if req.Key != "" && !machine.IsKey(req.Key) {
-		return CheckedIn{}, refusal.New(refusal.InvalidRequest, "key must be 32 random bytes in lower-case hex")
+		return CheckedIn{}, errMalformedKey
 	}
-	instance, err := identity.Required(claims).Verify(ctx, identity.Evidence{SignedBy: caller.Identity})
+	if req.SealedFrom != nil && *req.SealedFrom < 0 {
+		return CheckedIn{}, errSealedFrom
+	}
+	who := claimant{caller, s.clock.trigger(caller), claims, signingKey, req.Key}
+	// Rule 9: nothing is latched or spent until the proof has held.
+	instance, err := s.proofs.verify(ctx, who, req.Proof)
 	if err != nil {
 		return CheckedIn{}, err
 	}
-	checkin := machine.Checkin{Trigger: s.clock.trigger(caller), Key: req.Key, Instance: instance, Status: req.Status}
+	checkin := machine.Checkin{Trigger: who.trigger, Key: req.Key, Instance: instance, Status: req.Status}
 
 	// Rule 8: the latch comes before the record, so that a check-in which is refused or cut short has
 	// still used up its instance.
@@ -85,11 +98,44 @@ func (s *Checkins) CheckIn(ctx context.Context, caller Caller, req CheckinReques
 	if m.Files.State != machine.FilesReleased {
 		return CheckedIn{Machine: m}, nil
 	}
+	if req.SealedFrom != nil {
+		return s.sealed.release(ctx, m, signingKey, *req.SealedFrom)
+	}
 	files, err := s.readFiles(ctx, m)
 	if err != nil {
 		return CheckedIn{}, err
 	}
 	return CheckedIn{Machine: m, Files: files}, nil
+}
+
+// ChallengeRequest is a machine's question of what it has to prove.
+type ChallengeRequest struct {
+	Secret string
+	Key    string // the machine key
+
+	// These two are for a trust of TPMs.
+	EndorsementKey []byte
+	ObjectName     []byte
+}
+
+// Challenge tells a machine with a trust what to send as the proof of its check-in.
+func (s *Checkins) Challenge(ctx context.Context, caller Caller, req ChallengeRequest) (identity.Challenge, error) {
+	claims, signingKey, err := s.ring.verify(ctx, req.Secret)
+	if err != nil {
+		return identity.Challenge{}, err
+	}
+	if claims.Kind != token.Checkin {
+		return identity.Challenge{}, token.ErrInvalid
+	}
+	if !machine.IsKey(req.Key) {
+		return identity.Challenge{}, errMalformedKey
+	}
+	if claims.Trust == "" {
+		return identity.Challenge{}, refusal.New(refusal.InvalidRequest,
+			"this machine has no trust, so there is no challenge: check in without a proof")
+	}
+	who := claimant{caller, s.clock.trigger(caller), claims, signingKey, req.Key}
+	return s.proofs.challenge(ctx, who, req.EndorsementKey, req.ObjectName)
 }
 
 // readFiles treats a secret that does not exist as a passing fault, because an operator can still

@@ -11,13 +11,15 @@ import (
 	"time"
 
 	"kindling/internal/fleet"
+	"kindling/internal/machine"
 	"kindling/internal/refusal"
 	"kindling/internal/store"
 )
 
 const (
 	counterKind = store.Kind("counter")
-	// placesCounter counts the machines that a fleet has admitted. The others are named after a refusal's reason.
+	// placesCounter counts the machines that a fleet has admitted. The others are named after a refusal's
+	// reason, which for a refused proof is followed by a colon and the check that it failed.
 	placesCounter = "places"
 	hourLayout    = "2006-01-02T15"
 
@@ -36,8 +38,8 @@ type counters struct {
 	log     *slog.Logger
 }
 
-func counterName(f *fleet.Fleet, at time.Time, what string) string {
-	return f.ID + "/" + at.Format(hourLayout) + "/" + what
+func counterName(fleetID string, at time.Time, what string) string {
+	return fleetID + "/" + at.Format(hourLayout) + "/" + what
 }
 
 func (c *counters) hasReached(ctx context.Context, name string, count int) (bool, error) {
@@ -59,7 +61,7 @@ func errOverLimit(f *fleet.Fleet) error {
 }
 
 func (c *counters) isAtLimit(ctx context.Context, f *fleet.Fleet, now time.Time) (bool, error) {
-	return c.hasReached(ctx, counterName(f, now, placesCounter), f.Limit)
+	return c.hasReached(ctx, counterName(f.ID, now, placesCounter), f.Limit)
 }
 
 // checkPlaceFree only reads. takePlace decides.
@@ -76,7 +78,7 @@ func (c *counters) checkPlaceFree(ctx context.Context, f *fleet.Fleet, now time.
 func (c *counters) takePlace(ctx context.Context, f *fleet.Fleet, now time.Time) error {
 	//mutant:place-taken-on-condition
 	limit := f.Limit
-	err := c.increment(ctx, counterName(f, now, placesCounter), limit)
+	err := c.increment(ctx, counterName(f.ID, now, placesCounter), limit)
 	if errors.Is(err, store.ErrConflict) {
 		return errOverLimit(f)
 	}
@@ -102,7 +104,7 @@ func (c *counters) ticketExpiry(ctx context.Context, f *fleet.Fleet, issuedAt, n
 func (c *counters) wasOverLimitInHourBefore(ctx context.Context, f *fleet.Fleet, end time.Time) (bool, error) {
 	wasOver := false
 	for _, hour := range []time.Time{end.Add(-time.Hour), end} {
-		refused, err := c.hasReached(ctx, counterName(f, hour, string(refusal.OverLimit)), 1)
+		refused, err := c.hasReached(ctx, counterName(f.ID, hour, string(refusal.OverLimit)), 1)
 		if err != nil {
 			return false, err
 		}
@@ -112,14 +114,21 @@ func (c *counters) wasOverLimitInHourBefore(ctx context.Context, f *fleet.Fleet,
 }
 
 // countRefusal only logs a failure, because the machine's answer must not depend on it.
-func (c *counters) countRefusal(ctx context.Context, f *fleet.Fleet, reason refusal.Reason) {
-	name := counterName(f, c.clock.now(), string(reason))
+func (c *counters) countRefusal(ctx context.Context, fleetID, fleetName, what string) {
+	name := counterName(fleetID, c.clock.now(), what)
 	full, err := c.hasReached(ctx, name, maxRefusalCount)
 	if err == nil && !full {
 		err = c.increment(ctx, name, maxRefusalCount)
 	}
 	if err != nil && !errors.Is(err, store.ErrConflict) {
-		c.log.WarnContext(ctx, "refusal not counted", "fleet", f.Name, "error", err)
+		c.log.WarnContext(ctx, "refusal not counted", "fleet", fleetName, "error", err)
+	}
+}
+
+// countRefusedProof counts a check-in that failed a check of its instance, if its machine is of a fleet.
+func (c *counters) countRefusedProof(ctx context.Context, m *machine.Machine, reason refusal.Reason, check string) {
+	if m.Origin.Fleet != "" {
+		c.countRefusal(ctx, m.Origin.FleetID, m.Origin.Fleet, string(reason)+":"+check)
 	}
 }
 
@@ -127,6 +136,7 @@ func (c *counters) countRefusal(ctx context.Context, f *fleet.Fleet, reason refu
 type RefusalCount struct {
 	Hour   time.Time
 	Reason refusal.Reason
+	Check  string // the claim or the check that a proof failed
 	Count  int
 	Capped bool // whether counting stopped at Count
 }
@@ -150,16 +160,17 @@ func (c *counters) read(ctx context.Context, f *fleet.Fleet) (places int, refusa
 		count := int(item.Version)
 		hourText, what, _ := strings.Cut(strings.TrimPrefix(item.Name, q.Prefix), "/")
 		hour, _ := time.Parse(hourLayout, hourText)
-		if item.Name == counterName(f, now, placesCounter) {
+		if item.Name == counterName(f.ID, now, placesCounter) {
 			places = count
 		} else if what != placesCounter && now.Sub(hour) < counterHistory {
+			reason, check, _ := strings.Cut(what, ":")
 			refusals = append(refusals, RefusalCount{
-				Hour: hour, Reason: refusal.Reason(what), Count: count, Capped: count >= maxRefusalCount,
+				Hour: hour, Reason: refusal.Reason(reason), Check: check, Count: count, Capped: count >= maxRefusalCount,
 			})
 		}
 	}
 	slices.SortFunc(refusals, func(a, b RefusalCount) int {
-		return cmp.Or(b.Hour.Compare(a.Hour), cmp.Compare(a.Reason, b.Reason))
+		return cmp.Or(b.Hour.Compare(a.Hour), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Check, b.Check))
 	})
 	return places, refusals, nil
 }

@@ -27,8 +27,22 @@ type fleetRecords struct {
 
 func newFleetRecords(c Config) *fleetRecords {
 	index := func(f *fleet.Fleet) (time.Time, string) { return f.DueAt(), "" }
-	table := store.Table[fleet.Fleet]{Records: c.Records, Kind: "fleet", Index: index}
+	table := store.Table[fleet.Fleet]{Records: c.Records, Kind: "fleet", Index: index, Format: fleetFormat}
 	return &fleetRecords{Table: table, objects: c.Objects}
+}
+
+func fleetFormat(f *fleet.Fleet) int64 {
+	if f.HasSealedRevision() {
+		return store.TrustFormat
+	}
+	return optionsFormat(f.Options)
+}
+
+func optionsFormat(o fleet.Options) int64 {
+	if o.Trust != "" || o.IsSealed() {
+		return store.TrustFormat
+	}
+	return store.FirstFormat
 }
 
 // findByName reads the fleet that an operator names.
@@ -70,7 +84,7 @@ func (r *fleetRecords) change(
 }
 
 func (r *fleetRecords) putRevision(ctx context.Context, key string, config provisioner.Config, o fleet.Options) error {
-	content := fleet.Content{FormatVersion: store.FormatVersion, Kind: config.Kind, Options: o, Config: config.Data}
+	content := fleet.Content{FormatVersion: optionsFormat(o), Kind: config.Kind, Options: o, Config: config.Data}
 	return putObject(ctx, r.objects, key, content.Encode())
 }
 

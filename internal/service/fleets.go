@@ -98,6 +98,7 @@ type FleetPointer struct {
 	Pointer  string
 	URL      string
 	Warnings []string
+	Readable []string // what the bundles of a sealed Ignition config still hold; only an apply sets it
 }
 
 // Pointer returns a fleet's current pointer.

@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"slices"
 
+	"kindling/internal/agent"
 	"kindling/internal/fleet"
-	"kindling/internal/identity"
 	"kindling/internal/machine"
 	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
@@ -34,6 +34,7 @@ type validApply struct {
 	name    string
 	caller  Caller
 	config  provisioner.Config
+	parts   provisioner.SealedConfig // of the config, as a machine will get it
 	options fleet.Options
 	limit   int
 }
@@ -43,7 +44,7 @@ type validApply struct {
 // It takes three steps: the record names the new revision, the revision's object is stored, and the
 // record makes it current. After a crash between any two, the sweep deletes the revision.
 func (s *Fleets) Apply(ctx context.Context, caller Caller, req ApplyRequest) (Applied, error) {
-	a, err := s.validate(caller, req)
+	a, err := s.validate(ctx, caller, req)
 	if err != nil {
 		return Applied{}, err
 	}
@@ -67,11 +68,12 @@ func (s *Fleets) Apply(ctx context.Context, caller Caller, req ApplyRequest) (Ap
 	if err != nil {
 		return Applied{}, err
 	}
-	pointer.Warnings = slices.Concat(a.config.Warnings, pointer.Warnings, a.warnings(staged.fleet, f))
+	pointer.Warnings = slices.Concat(a.parts.Open.Warnings, pointer.Warnings, a.warnings(staged.fleet, f))
+	pointer.Readable = a.parts.Readable
 	return Applied{FleetPointer: pointer, IsNew: staged.fleet.Revision == 0}, nil
 }
 
-func (s *Fleets) validate(caller Caller, req ApplyRequest) (*validApply, error) {
+func (s *Fleets) validate(ctx context.Context, caller Caller, req ApplyRequest) (*validApply, error) {
 	if err := fleet.CheckName(req.Name); err != nil {
 		return nil, err
 	}
@@ -83,19 +85,43 @@ func (s *Fleets) validate(caller Caller, req ApplyRequest) (*validApply, error) 
 		return nil, refusal.New(refusal.InvalidRequest,
 			"a fleet needs Ignition or cloud-init, which can follow a second pointer: create raw machines one by one")
 	}
-	config, options, err := s.validator.validate(caller, req.Config, req.Options, req.NoCheck)
+	config, options, err := s.validator.validate(ctx, caller, req.Config, req.Options, req.NoCheck)
 	if err != nil {
 		return nil, err
 	}
-	if len(options.SecretFiles) > 0 && !options.RequiresProof() && !options.Approve {
-		return nil, refusal.New(refusal.InvalidRequest,
-			"whoever reads a fleet's user data can check in, so `secretFiles` needs `requireRole` or `approve`")
+	options.Seal, err = fleet.NormalizeSeal(options.Seal)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkGuarded(options); err != nil {
+		return nil, err
 	}
 	if options.ProxyHasCredentials() {
 		return nil, refusal.New(refusal.InvalidRequest, "a fleet's `proxy` cannot hold a password, "+
 			"which would stand in its record and its user data for good: let the proxy admit the machines by address")
 	}
-	return &validApply{name: req.Name, caller: caller, config: config, options: options, limit: limit}, nil
+	parts, err := splitConfig(config, options, agent.SampleMachine())
+	if err != nil {
+		return nil, err
+	}
+	return &validApply{
+		name: req.Name, caller: caller, config: config, parts: parts, options: options, limit: limit,
+	}, nil
+}
+
+// checkGuarded refuses a fleet that would release something to whoever has its pointer.
+func checkGuarded(options fleet.Options) error {
+	const message = "whoever reads a fleet's user data can check in, so `%s` needs `trust`, `requireRole` or `approve`"
+	switch {
+	case options.IsGuarded():
+		return nil
+	case options.IsSealed():
+		return refusal.New(refusal.InvalidRequest, message, "seal")
+	case len(options.SecretFiles) > 0:
+		return refusal.New(refusal.InvalidRequest, message, "secretFiles")
+	default:
+		return nil
+	}
 }
 
 // stagedRevision is a revision that its fleet's record names, and that is not current yet.
@@ -131,7 +157,7 @@ func (s *Fleets) stageRevision(ctx context.Context, a *validApply) (stagedRevisi
 			return err
 		}
 		revision, err = f.Stage(fleet.Revision{
-			ID: id, InputDigest: a.digest(f), Kind: a.config.Kind,
+			ID: id, InputDigest: a.digest(f), Kind: a.config.Kind, Sealed: a.options.IsSealed(),
 			CreatedBy: a.caller.Identity, CreatedAt: s.clock.now(),
 		})
 		if err != nil {
@@ -151,18 +177,4 @@ func (s *Fleets) stageRevision(ctx context.Context, a *validApply) (stagedRevisi
 func (a *validApply) digest(f *fleet.Fleet) string {
 	options, _ := json.Marshal(a.options) // strings and numbers always encode
 	return token.Key{Secret: f.ID}.Digest(a.config.Data, options)
-}
-
-func (a *validApply) warnings(before, after *fleet.Fleet) (warnings []string) {
-	roleChanged := identity.CanonicalRole(a.options.RequireRole) != identity.CanonicalRole(before.Options.RequireRole)
-	if before.Revision != 0 && a.options.RequireRole != "" && roleChanged {
-		warnings = append(warnings, "instances that booted before this role was required are not latched, "+
-			"so a workload on one that has the role can still get the secret files: "+
-			"run `kindling fleet rotate "+a.name+" --grace 0` now, and put the new pointer into user data")
-	}
-	if pointerCarriesNetwork(after.PointerKind) && !pointerCarriesNetwork(a.config.Kind) {
-		warnings = append(warnings, "the pointer stays at Ignition spec 3.1.0, which is newer than this config: "+
-			"for an image that reads only 3.0.0, run `kindling fleet rotate "+a.name+"` and use the new pointer")
-	}
-	return warnings
 }

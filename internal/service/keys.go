@@ -127,7 +127,7 @@ func (s *Keys) checkUnused(ctx context.Context, id string) error {
 	var machines []string
 	err = s.machines.Each(ctx, "", func(m *machine.Machine) {
 		m.ApplyDeadlines(asOf)
-		if m.SigningKeyID == id && m.NeedsSigningKey() {
+		if m.SigningKeyID == id && m.IsWaiting() {
 			machines = append(machines, m.Name)
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"kindling/internal/machine"
 	"kindling/internal/refusal"
@@ -11,25 +12,44 @@ import (
 	"kindling/internal/token"
 )
 
-// latch ties an instance to the first machine that it checked in as. It is stored under the
+// latchAfterlife is how long a latch outlasts its terminated instance. It is longer than any credential
+// that was copied from the instance can work.
+const latchAfterlife = 48 * time.Hour
+
+// Latch ties an instance to the first machine that it checked in as. It is stored under the
 // instance's ID. It outlives the machine's record, or else a pod with the node's credentials could
 // check in as the next machine.
-type latch struct {
+type Latch struct {
 	Instance  string `json:"instance"`
 	Machine   string `json:"machine"`
 	MachineID string `json:"id"`
+	// LatchedAt is zero in a latch that an earlier release wrote, until latches_index.go has come to it.
+	LatchedAt time.Time `json:"latchedAt,omitzero"`
+	DropAt    time.Time `json:"dropAt,omitzero"` // set once the instance is known to be terminated
 }
 
-func newLatchTable(records store.Records) store.Table[latch] {
-	return store.Table[latch]{Records: records, Kind: "latch"}
+// latchGroup is the index's key for the latches of a machine's name. No cluster's name has a colon.
+func latchGroup(machineName string) string { return "latch:" + machineName }
+
+func newLatchTable(records store.Records) store.Table[Latch] {
+	return store.Table[Latch]{
+		Records: records,
+		Kind:    "latch",
+		Index:   func(l *Latch) (time.Time, string) { return time.Time{}, latchGroup(l.Machine) },
+		Expires: func(l *Latch) time.Time { return l.DropAt },
+	}
 }
 
-// Latches lets each proven instance check in as one machine only.
+// Latches lets each proven instance check in as one machine only. This file has what machines and
+// instances set off, and latches_open.go has what operators do.
 type Latches struct {
-	table    store.Table[latch]
-	machines *machineRecords
-	clock    clock
-	log      *slog.Logger
+	table      store.Table[Latch]
+	heartbeats store.Table[heartbeat]
+	machines   *machineRecords
+	counters   *counters
+	clock      clock
+	workers    workers
+	log        *slog.Logger
 }
 
 // take latches the check-in's instance, if it has proven one, to the machine that its secret names.
@@ -38,10 +58,12 @@ func (s *Latches) take(ctx context.Context, checkin machine.Checkin, secret toke
 	if checkin.Instance == "" {
 		return nil
 	}
-	slot, err := s.table.Update(ctx, checkin.Instance, func(slot *store.Slot[latch]) error {
+	slot, err := s.table.Update(ctx, checkin.Instance, func(slot *store.Slot[Latch]) error {
 		//mutant:latch-stays-closed
 		if slot.Record == nil {
-			slot.Record = &latch{Instance: checkin.Instance, Machine: secret.Machine, MachineID: secret.ID}
+			slot.Record = &Latch{
+				Instance: checkin.Instance, Machine: secret.Machine, MachineID: secret.ID, LatchedAt: checkin.At,
+			}
 		}
 		return nil
 	})
@@ -59,7 +81,7 @@ func (s *Latches) take(ctx context.Context, checkin machine.Checkin, secret toke
 
 // refuseSecondMachine notes the conflict in the timelines of both machines, and returns the refusal.
 func (s *Latches) refuseSecondMachine(
-	ctx context.Context, t machine.Trigger, holder *latch, second token.Claims,
+	ctx context.Context, t machine.Trigger, holder *Latch, second token.Claims,
 ) error {
 	detail := fmt.Sprintf("instance %s has already checked in as %s; "+
 		"if it was reinstalled, run `kindling machine delete %[2]s --release-instance`",
@@ -67,72 +89,54 @@ func (s *Latches) refuseSecondMachine(
 	if holder.Machine == second.Machine {
 		detail += ", create the machine again, and reinstall with that pointer"
 	}
-	if err := s.recordConflict(ctx, t, second.Machine, second.ID, detail); err != nil {
+	refused, err := s.recordConflict(ctx, t, second.Machine, second.ID, detail)
+	if err != nil {
 		return err
 	}
 	misuse := "this instance's credentials were used to check in again, as " + second.Machine
-	if err := s.recordConflict(ctx, t, holder.Machine, holder.MachineID, misuse); err != nil {
+	if _, err := s.recordConflict(ctx, t, holder.Machine, holder.MachineID, misuse); err != nil {
 		return err
+	}
+	if refused != nil {
+		s.counters.countRefusedProof(ctx, refused, refusal.Conflict, checkLatch)
 	}
 	return refusal.New(refusal.Conflict, "%s", detail)
 }
 
-// recordConflict fails only if the store does. A machine that has been deleted is passed over.
-func (s *Latches) recordConflict(ctx context.Context, t machine.Trigger, name, id, detail string) error {
-	_, err := s.machines.change(ctx, name, id, func(m *machine.Machine) error { return m.RecordConflict(t, detail) })
-	if refusal.Is(err) {
-		return nil
-	}
-	return err
-}
-
-// Open opens the latches of the deleted machines that had the name, and returns their instances.
-func (s *Latches) Open(ctx context.Context, machineName string) (instances []string, err error) {
-	var held []*latch
-	err = s.table.Each(ctx, "", func(l *latch) {
-		if l.Machine == machineName {
-			held = append(held, l)
-		}
-	})
-	if err != nil {
+// recordConflict fails only if the store does. It returns nil for a machine that has been deleted.
+func (s *Latches) recordConflict(
+	ctx context.Context, t machine.Trigger, name, id, detail string,
+) (*machine.Machine, error) {
+	slot, err := s.machines.change(ctx, name, id, func(m *machine.Machine) error { return m.RecordConflict(t, detail) })
+	switch refusal.ReasonOf(err) {
+	case refusal.Conflict:
+		return slot.Record, nil
+	case refusal.Deleted:
+		return nil, nil
+	default:
 		return nil, err
 	}
-	current, err := s.machines.Find(ctx, machineName)
-	if err != nil {
-		return nil, err
-	}
-	for _, l := range held {
-		if current != nil && current.ID == l.MachineID {
-			continue
-		}
-		if err := s.deleteIfUnchanged(ctx, l); err != nil {
-			return nil, err
-		}
-		s.log.InfoContext(ctx, "instance released", "machine", machineName, "instance", l.Instance)
-		instances = append(instances, l.Instance)
-	}
-	return instances, nil
 }
 
-func (s *Latches) deleteIfUnchanged(ctx context.Context, l *latch) error {
-	_, err := s.table.Update(ctx, l.Instance, func(slot *store.Slot[latch]) error {
-		if slot.Record != nil && *slot.Record == *l {
-			slot.Delete(s.clock.now())
-		}
-		return nil
-	})
-	return err
-}
-
-// InstanceTerminated marks as terminated the machine that the instance is latched to, if there is one.
+// InstanceTerminated marks as terminated the machine that the instance is latched to, if there is one,
+// and sets the time at which the store drops the latch.
 func (s *Latches) InstanceTerminated(ctx context.Context, instance string) (wasLatched bool, err error) {
-	l, err := s.table.Find(ctx, instance)
-	if err != nil || l == nil {
+	slot, err := s.table.Get(ctx, instance)
+	if err != nil || slot.Record == nil {
 		return false, err
 	}
 	trigger := machine.Trigger{At: s.clock.now(), By: "EC2"}
-	err = s.machines.changeAndPurge(ctx, l.Machine, l.MachineID, func(m *machine.Machine) {
+	err = s.machines.changeAndPurge(ctx, slot.Record.Machine, slot.Record.MachineID, func(m *machine.Machine) {
 		m.Terminate(trigger, instance)
+	})
+	if err != nil {
+		return true, err
+	}
+	_, err = s.table.UpdateSlot(ctx, slot, func(slot *store.Slot[Latch]) error {
+		if slot.Record != nil && slot.Record.DropAt.IsZero() {
+			slot.Record.DropAt = trigger.At.Add(latchAfterlife)
+		}
+		return nil
 	})
 	return true, err
 }

@@ -44,8 +44,15 @@ type machineRecords struct {
 
 func newMachineRecords(c Config, clock clock) *machineRecords {
 	index := func(m *machine.Machine) (time.Time, string) { return m.DueAt(), m.DirectoryCluster() }
-	table := store.Table[machine.Machine]{Records: c.Records, Kind: "machine", Index: index}
+	table := store.Table[machine.Machine]{Records: c.Records, Kind: "machine", Index: index, Format: machineFormat}
 	return &machineRecords{Table: table, objects: c.Objects, clock: clock, log: c.Log, metrics: c.Metrics}
+}
+
+func machineFormat(m *machine.Machine) int64 {
+	if m.Trust != "" || m.Sealed {
+		return store.TrustFormat
+	}
+	return store.FirstFormat
 }
 
 // saveNew stores a new record in a slot.

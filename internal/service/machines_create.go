@@ -57,7 +57,8 @@ func (s *Machines) Create(ctx context.Context, caller Caller, req CreateRequest)
 		return Created{}, refusal.New(refusal.InvalidRequest,
 			"`ttl` must be from 1s to %s", machine.Duration(machine.MaxTTL))
 	}
-	config, options, err := s.validator.validate(caller, req.Config, fleet.Options{Options: req.Options}, req.NoCheck)
+	requested := fleet.Options{Options: req.Options}
+	config, options, err := s.validator.validate(ctx, caller, req.Config, requested, req.NoCheck)
 	if err != nil {
 		return Created{}, err
 	}
@@ -141,7 +142,10 @@ func (s *Machines) prepareRecord(c *creation) (*machine.Machine, error) {
 	m.Endpoint = c.caller.Endpoint
 	m.SigningKeyID = key.ID
 	m.InputDigest = c.digest(key)
-	c.attemptBundle = s.bundles.render(m, key, c.config, fleet.Options{Options: c.options})
+	c.attemptBundle, err = s.bundles.render(m, key, c.config, fleet.Options{Options: c.options})
+	if err != nil {
+		return nil, err
+	}
 	m.BundleHash = provisioner.Hash(c.attemptBundle)
 	_, err = c.renderPointer(m, key)
 	return m, err
@@ -156,7 +160,10 @@ func (s *Machines) ensureBundle(ctx context.Context, c *creation, m *machine.Mac
 		return s.bundles.put(ctx, m, c.attemptBundle)
 	}
 	// An earlier request wrote the record, and may have got no further.
-	bundle := s.bundles.render(m, key, c.config, fleet.Options{Options: c.options})
+	bundle, err := s.bundles.render(m, key, c.config, fleet.Options{Options: c.options})
+	if err != nil {
+		return err
+	}
 	//mutant:bundle-has-pinned-hash
 	if provisioner.Hash(bundle) == m.BundleHash {
 		//mutant:repeated-create-stores-bundle

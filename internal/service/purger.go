@@ -18,6 +18,7 @@ import (
 type Purger struct {
 	machines   *machineRecords
 	fleets     *fleetRecords
+	latches    *Latches
 	heartbeats store.Table[heartbeat]
 	objects    store.Objects
 	clock      clock
@@ -28,7 +29,8 @@ type Purger struct {
 
 // heartbeat is the stored time of the last sweep, by which the doctor sees that the schedule runs.
 type heartbeat struct {
-	At time.Time `json:"at"`
+	At      time.Time     `json:"at"`
+	Latches latchIndexing `json:"latches,omitzero"`
 }
 
 const sweepHeartbeat = "sweep"
@@ -59,10 +61,7 @@ func (s *Purger) sweptKinds() []sweptKind {
 
 // Sweep expires and purges what is due. A record that fails is logged and counted, and is no error.
 func (s *Purger) Sweep(ctx context.Context) (SweepResult, error) {
-	_, heartbeatErr := s.heartbeats.Update(ctx, sweepHeartbeat, func(slot *store.Slot[heartbeat]) error {
-		slot.Record = &heartbeat{At: s.clock.now().Truncate(time.Minute)}
-		return nil
-	})
+	beat, heartbeatErr := s.beat(ctx)
 	var result SweepResult
 	for _, kind := range s.sweptKinds() {
 		names, err := kind.due(ctx, s.clock.now())
@@ -80,7 +79,27 @@ func (s *Purger) Sweep(ctx context.Context) (SweepResult, error) {
 		result.Overdue += failed
 	}
 	s.metrics.Add(telemetry.OverduePurges, float64(result.Overdue))
-	return result, heartbeatErr
+	if heartbeatErr != nil || beat.Latches.Done {
+		return result, heartbeatErr
+	}
+	if err := s.latches.indexNextPage(ctx, beat.Latches); err != nil {
+		s.log.WarnContext(ctx, "latches left to index in the next sweep", "error", err)
+	}
+	return result, nil
+}
+
+func (s *Purger) beat(ctx context.Context) (*heartbeat, error) {
+	slot, err := s.heartbeats.Update(ctx, sweepHeartbeat, func(slot *store.Slot[heartbeat]) error {
+		if slot.Record == nil {
+			slot.Record = &heartbeat{}
+		}
+		slot.Record.At = s.clock.now().Truncate(time.Minute)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return slot.Record, nil
 }
 
 // sweepMachine takes only the name from the index, which may lag. It reads the record, stores the
@@ -94,8 +113,12 @@ func (s *Purger) sweepMachine(ctx context.Context, name string) error {
 // sweepFleet gives up old revisions on condition, and only then deletes them (rule 5).
 func (s *Purger) sweepFleet(ctx context.Context, name string) error {
 	f, err := s.fleets.change(ctx, name, anyID, func(f *fleet.Fleet) error {
-		f.GiveUpOldRevisions(s.clock.now())
-		return nil
+		now := s.clock.now()
+		owed, err := s.findOwedRevisions(ctx, f, now)
+		if err == nil {
+			f.GiveUpOldRevisions(now, owed)
+		}
+		return err
 	})
 	if err == nil {
 		_, err = s.fleets.purgeRevisions(ctx, f)
@@ -104,6 +127,24 @@ func (s *Purger) sweepFleet(ctx context.Context, name string) error {
 		return nil // it was deleted meanwhile, after its revisions (rule 4)
 	}
 	return err
+}
+
+// findOwedRevisions returns the numbers of the sealed revisions that a machine may still ask for. No machine
+// begins to wait for an old revision, so one that is not found here is never needed again.
+func (s *Purger) findOwedRevisions(ctx context.Context, f *fleet.Fleet, now time.Time) (map[int]bool, error) {
+	owed := map[int]bool{}
+	if !f.HasOldSealedRevision(now) {
+		return owed, nil
+	}
+	// A check-in that was just in time may not have stored its release yet.
+	asOf := now.Add(-time.Minute)
+	err := s.machines.Each(ctx, fleet.MachinePrefix(f.Name), func(m *machine.Machine) {
+		m.ApplyDeadlines(asOf)
+		if m.Origin.FleetID == f.ID && m.Sealed && m.IsWaiting() {
+			owed[m.Origin.Revision] = true
+		}
+	})
+	return owed, err
 }
 
 // LastSweep returns the minute in which a sweep last began, or zero if none ever has.

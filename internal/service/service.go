@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"time"
 
+	"kindling/internal/identity"
 	"kindling/internal/machine"
 	"kindling/internal/provisioner"
 	"kindling/internal/store"
@@ -49,7 +50,8 @@ type Config struct {
 // VerifiesAWSSignatures reports whether a machine can be required to prove an IAM role.
 func (c Config) VerifiesAWSSignatures() bool { return c.SigningRegion != "" }
 
-// Service is all the operations, grouped by what they act on. It keeps no state but the cached key ring.
+// Service is all the operations, grouped by what they act on. It keeps no state but cached keys: its own, and
+// those of the trusts' issuers.
 type Service struct {
 	// What machines call.
 	Boots    *Boots
@@ -58,6 +60,7 @@ type Service struct {
 	// What operators call. Machines read their cluster's directory too.
 	Machines *Machines
 	Fleets   *Fleets
+	Trusts   *Trusts
 	Clusters *Clusters
 	Keys     *Keys
 
@@ -73,13 +76,21 @@ func New(c Config) *Service {
 	ring := newKeyRing(c.Ring, c.Now)
 	machines := newMachineRecords(c, clock)
 	fleets := newFleetRecords(c)
+	heartbeats := newHeartbeatTable(c.Records)
 	counters := &counters{records: c.Records, clock: clock, log: c.Log}
 	bundles := &bundles{objects: c.Objects, signingRegion: c.SigningRegion}
+	verifier := identity.NewVerifier(c.Now)
+	trusts := newTrustTable(c.Records)
+	proofs := &proofs{trusts: trusts, verifier: verifier, machines: machines, counters: counters}
+	sealed := &sealedConfigs{fleets: fleets, machines: machines, bundles: bundles, clock: clock}
 	validator := &validator{
 		checkConfig: c.Validate, readUnchecked: c.Unchecked,
-		secrets: c.Secrets, verifiesAWSSignatures: c.VerifiesAWSSignatures(),
+		secrets: c.Secrets, trusts: trusts, verifiesAWSSignatures: c.VerifiesAWSSignatures(),
 	}
-	latches := &Latches{table: newLatchTable(c.Records), machines: machines, clock: clock, log: c.Log}
+	latches := &Latches{
+		table: newLatchTable(c.Records), heartbeats: heartbeats, machines: machines, counters: counters,
+		clock: clock, workers: workers, log: c.Log,
+	}
 
 	return &Service{
 		Boots: &Boots{
@@ -90,7 +101,8 @@ func New(c Config) *Service {
 			},
 		},
 		Checkins: &Checkins{
-			ring: ring, machines: machines, latches: latches, secrets: c.Secrets, clock: clock, workers: workers,
+			ring: ring, machines: machines, proofs: proofs, latches: latches, sealed: sealed, secrets: c.Secrets,
+			clock: clock, workers: workers,
 		},
 		Machines: &Machines{
 			ring: ring, records: machines, fleets: fleets, bundles: bundles, validator: validator,
@@ -100,11 +112,14 @@ func New(c Config) *Service {
 			ring: ring, records: fleets, machines: machines, counters: counters, validator: validator,
 			clock: clock, random: c.Random, workers: workers, log: c.Log,
 		},
+		Trusts: &Trusts{
+			table: trusts, verifier: verifier, machines: machines, fleets: fleets, clock: clock, log: c.Log,
+		},
 		Clusters: &Clusters{table: newClusterTable(c.Records), machines: machines, clock: clock, workers: workers},
 		Keys:     &Keys{ring: ring, machines: machines, fleets: fleets, clock: clock, random: c.Random},
 		Latches:  latches,
 		Purger: &Purger{
-			machines: machines, fleets: fleets, heartbeats: newHeartbeatTable(c.Records), objects: c.Objects,
+			machines: machines, fleets: fleets, latches: latches, heartbeats: heartbeats, objects: c.Objects,
 			clock: clock, workers: workers, log: c.Log, metrics: c.Metrics,
 		},
 	}

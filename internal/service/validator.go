@@ -1,6 +1,8 @@
 package service
 
 import (
+	"context"
+
 	"kindling/internal/fleet"
 	"kindling/internal/identity"
 	"kindling/internal/machine"
@@ -14,13 +16,14 @@ type validator struct {
 	checkConfig           ValidateFunc
 	readUnchecked         ValidateFunc
 	secrets               store.Secrets
+	trusts                store.Table[Trust]
 	verifiesAWSSignatures bool
 }
 
 // validate returns the config and the options in the form in which they are hashed and stored. The
 // options are checked even with noCheck.
 func (v *validator) validate(
-	caller Caller, data []byte, options fleet.Options, noCheck bool,
+	ctx context.Context, caller Caller, data []byte, options fleet.Options, noCheck bool,
 ) (config provisioner.Config, _ fleet.Options, err error) {
 	options.Options, err = options.Normalize()
 	if err != nil {
@@ -47,6 +50,9 @@ func (v *validator) validate(
 		return config, options, refusal.New(refusal.InvalidRequest,
 			"a raw config has no agent, so it takes no option but `ttl` and `window`: drop the others")
 	}
+	if err := v.checkTrustExists(ctx, options.Trust); err != nil {
+		return config, options, err
+	}
 	config.Warnings = append(config.Warnings, networkWarnings(config.Kind, options.Network)...)
 	return config, options, nil
 }
@@ -57,9 +63,21 @@ func (v *validator) checkRole(caller Caller, role string) error {
 	}
 	if !v.verifiesAWSSignatures {
 		return refusal.New(refusal.InvalidRequest, "`requireRole` needs the stack, because only API Gateway "+
-			"can verify an instance's AWS signature: with `kindling serve`, use `approve`")
+			"can verify an instance's AWS signature: with `kindling serve`, use `trust` or `approve`")
 	}
 	return identity.CheckRole(role, caller.Identity)
+}
+
+func (v *validator) checkTrustExists(ctx context.Context, name string) error {
+	if name == "" {
+		return nil
+	}
+	trust, err := v.trusts.Find(ctx, name)
+	if err == nil && trust == nil {
+		return refusal.New(refusal.InvalidRequest,
+			"`trust` names %s, which does not exist: run `kindling trust set %[1]s` first", name)
+	}
+	return err
 }
 
 func networkWarnings(kind machine.ConfigKind, network machine.Network) []string {

@@ -16,8 +16,15 @@ import (
 	"kindling/internal/refusal"
 )
 
-// FormatVersion is the version of the stored items that this build writes, and the highest it reads.
-const FormatVersion = 1
+// An item is written in the oldest format that can hold it. So an earlier release goes on reading all that it
+// understands, and refuses a record whose safeguards it would overlook.
+const (
+	FirstFormat = 1
+	// TrustFormat is for what has a trust or a seal.
+	TrustFormat = 2
+
+	newestFormat = TrustFormat
+)
 
 // URLLife is how long a download URL works.
 const URLLife = time.Minute
@@ -39,6 +46,7 @@ type Kind string
 type Item struct {
 	Kind    Kind
 	Name    string
+	Format  int64
 	Version int64 // 1 for the first write, then one more for each
 	Data    []byte
 
@@ -161,9 +169,9 @@ func Exists(ctx context.Context, objects Objects, key string) (bool, error) {
 
 // CheckFormat refuses an item that a later release wrote, which this one might damage.
 func CheckFormat(format int64) error {
-	if format > FormatVersion {
+	if format > newestFormat {
 		return fmt.Errorf("an item has format %d and this build reads up to %d: upgrade Kindling",
-			format, FormatVersion)
+			format, newestFormat)
 	}
 	return nil
 }

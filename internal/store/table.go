@@ -23,6 +23,10 @@ type Table[T any] struct {
 	Kind    Kind
 	// Index, if it is set, returns the item's Due and Group for a record.
 	Index func(*T) (due time.Time, group string)
+	// Format, if it is set, returns the format that a record needs. Otherwise that is FirstFormat.
+	Format func(*T) int64
+	// Expires, if it is set, returns when the store may drop a record, or zero for never.
+	Expires func(*T) time.Time
 }
 
 // Slot is what is stored under one name: a record, a tombstone, or nothing yet. Its JSON is the
@@ -87,19 +91,32 @@ func (t Table[T]) Save(ctx context.Context, slot *Slot[T]) error {
 	if bytes.Equal(data, slot.stored.Data) {
 		return nil
 	}
-	item := Item{Kind: t.Kind, Name: slot.Name(), Data: data}
+	item := Item{Kind: t.Kind, Name: slot.Name(), Format: FirstFormat, Data: data}
 	//mutant:version-continues
 	item.Version = slot.stored.Version + 1
 	if slot.Record == nil {
 		item.Expires = slot.DeletedAt.Add(tombstoneLife)
-	} else if t.Index != nil {
-		item.Due, item.Group = t.Index(slot.Record)
+	} else {
+		t.describe(&item, slot.Record)
 	}
 	if err := t.Records.Write(ctx, item); err != nil {
 		return fmt.Errorf("writing %s %s: %w", t.Kind, item.Name, err)
 	}
 	slot.stored = item
 	return nil
+}
+
+// describe sets the fields of an item that depend on its record.
+func (t Table[T]) describe(item *Item, record *T) {
+	if t.Index != nil {
+		item.Due, item.Group = t.Index(record)
+	}
+	if t.Format != nil {
+		item.Format = t.Format(record)
+	}
+	if t.Expires != nil {
+		item.Expires = t.Expires(record)
+	}
 }
 
 // Update reads a slot, and goes on as UpdateSlot.

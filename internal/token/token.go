@@ -38,7 +38,9 @@ type Claims struct {
 	Machine string `json:"m,omitempty"`
 	ID      string `json:"i,omitempty"` // of the fleet if there is one, or else of the machine
 
-	Role string `json:"r,omitempty"` // the role that a check-in must prove
+	// A check-in secret names the proof that it needs, because the latch is taken before the record is read.
+	Role  string `json:"r,omitempty"`
+	Trust string `json:"p,omitempty"`
 
 	Fleet       string `json:"f,omitempty"`
 	Generation  int    `json:"g,omitempty"`

@@ -20,14 +20,6 @@ const butaneEncodingAdvice = "Butane encodes the contents of files, so let those
 // anyPlaceholder matches whatever looks like a placeholder, so that a misspelled one is found too.
 var anyPlaceholder = regexp.MustCompile(`@@[ \t]*[A-Za-z][\w.-]{0,62}[ \t]*@@`)
 
-// sampleMachine fills a template for checking. Its values have the same shape as a real machine's.
-var sampleMachine = agent.Settings{
-	ID:       strings.Repeat("a1", 16),
-	Name:     "fleet-abcdefghijklmnop",
-	Endpoint: "https://kindling.example.com",
-	Secret:   strings.Repeat("secret.", 24) + "x",
-}
-
 // checkTemplate checks a template as a machine will get it, with its placeholders filled in. It
 // returns the template unwrapped but not filled.
 func checkTemplate(input []byte, format string) (provisioner.Config, error) {
@@ -43,7 +35,7 @@ func checkTemplate(input []byte, format string) (provisioner.Config, error) {
 		r.warn("a placeholder seems to be URL-encoded, and will not be filled in: %s", butaneEncodingAdvice)
 	}
 
-	filled := sampleMachine.Fill(template)
+	filled := agent.SampleMachine().Fill(template)
 	config, err := ValidateLiteral(filled, format)
 	if err != nil {
 		return provisioner.Config{}, err
@@ -83,7 +75,7 @@ func checkPlaceholders(template []byte) error {
 
 func knownPlaceholders() []string {
 	var names []string
-	for nameAndValue := range slices.Chunk(sampleMachine.Placeholders(), 2) {
+	for nameAndValue := range slices.Chunk(agent.SampleMachine().Placeholders(), 2) {
 		names = append(names, nameAndValue[0])
 	}
 	return names

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"kindling/internal/agent"
 	"kindling/internal/machine"
 	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
@@ -55,7 +56,7 @@ func prepareUncheckedTemplate(template []byte, format string) (provisioner.Confi
 	if len(anyPlaceholder.FindAllIndex(template, maxPlaceholders+1)) > maxPlaceholders {
 		return provisioner.Config{}, errTooManyPlaceholders
 	}
-	filled := sampleMachine.Fill(template)
+	filled := agent.SampleMachine().Fill(template)
 	if len(filled) > provisioner.MaxConfig {
 		return provisioner.Config{}, provisioner.ErrTooLarge
 	}

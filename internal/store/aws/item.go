@@ -19,7 +19,7 @@ const shards = 8
 //
 //	pk         the partition key, KIND#SHARD
 //	sk         the sort key, which is the name
-//	fmt        the version of the stored format
+//	fmt        Format
 //	ver        Version
 //	doc        Data
 //	dueAt      Due, in Unix milliseconds, for the index "due"
@@ -39,7 +39,7 @@ func primaryKey(kind store.Kind, name string) attributes {
 
 func encodeItem(item store.Item, writeID types.AttributeValue) attributes {
 	stored := primaryKey(item.Kind, item.Name)
-	stored["fmt"] = number(store.FormatVersion)
+	stored["fmt"] = number(item.Format)
 	stored["ver"] = number(item.Version)
 	stored["doc"] = text(string(item.Data))
 	stored["writeId"] = writeID
@@ -59,6 +59,7 @@ func decodeItem(kind store.Kind, stored attributes) (store.Item, error) {
 	item := store.Item{
 		Kind:    kind,
 		Name:    textOf(stored["sk"]),
+		Format:  numberOf(stored["fmt"]),
 		Version: numberOf(stored["ver"]),
 		Data:    []byte(textOf(stored["doc"])),
 		Group:   textOf(stored["grp"]),
@@ -69,7 +70,7 @@ func decodeItem(kind store.Kind, stored attributes) (store.Item, error) {
 	if expires := numberOf(stored["expiresAt"]); expires != 0 {
 		item.Expires = time.Unix(expires, 0).UTC()
 	}
-	return item, store.CheckFormat(numberOf(stored["fmt"]))
+	return item, store.CheckFormat(item.Format)
 }
 
 func text(s string) types.AttributeValue { return &types.AttributeValueMemberS{Value: s} }

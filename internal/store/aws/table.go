@@ -69,7 +69,7 @@ func (t *Table) Increment(ctx context.Context, kind store.Kind, name string, lim
 		UpdateExpression:    aws.String("SET fmt = :format, expiresAt = :expires ADD ver :one"),
 		ConditionExpression: aws.String("attribute_not_exists(ver) OR ver < :limit"),
 		ExpressionAttributeValues: attributes{
-			":format":  number(store.FormatVersion),
+			":format":  number(store.FirstFormat),
 			":expires": number(expires.Unix()),
 			":one":     number(1),
 			":limit":   number(limit),

@@ -62,7 +62,7 @@ func (r *Records) Write(ctx context.Context, item store.Item) error {
 
 // Increment implements store.Records.
 func (r *Records) Increment(ctx context.Context, kind store.Kind, name string, limit int64, expires time.Time) error {
-	counter := store.Item{Kind: kind, Name: name, Expires: expires}
+	counter := store.Item{Kind: kind, Name: name, Format: store.FirstFormat, Expires: expires}
 	return r.writeNextVersion(ctx, counter, func(count int64) bool { return count < limit })
 }
 

@@ -70,6 +70,7 @@ func readRow(tx *bolt.Tx, key, row []byte) (store.Item, error) {
 	item := store.Item{
 		Kind:    store.Kind(kind),
 		Name:    string(name),
+		Format:  header.Format,
 		Version: header.Version,
 		Data:    bytes.Clone(data), // bbolt's bytes last only as long as the transaction
 		Due:     header.Due,
@@ -88,7 +89,7 @@ func putItem(tx *bolt.Tx, item store.Item) error {
 		return err
 	}
 	line, err := json.Marshal(rowHeader{
-		Format: store.FormatVersion, Version: item.Version, Due: item.Due, Group: item.Group, Expires: item.Expires,
+		Format: item.Format, Version: item.Version, Due: item.Due, Group: item.Group, Expires: item.Expires,
 	})
 	if err != nil {
 		return err

@@ -57,7 +57,8 @@ func (r *Records) Increment(_ context.Context, kind store.Kind, name string, lim
 	if old.Version >= limit {
 		return store.ErrConflict
 	}
-	r.replace(old, store.Item{Kind: kind, Name: name, Version: old.Version + 1, Expires: expires})
+	counter := store.Item{Kind: kind, Name: name, Format: store.FirstFormat, Version: old.Version + 1, Expires: expires}
+	r.replace(old, counter)
 	return nil
 }
 

@@ -1,0 +1,64 @@
+package service
+
+import (
+	"slices"
+
+	"kindling/internal/fleet"
+	"kindling/internal/identity"
+	"kindling/internal/machine"
+	"kindling/internal/naming"
+	"kindling/internal/provisioner"
+)
+
+// This file has the warnings of an apply: what the config gives away, and what a change does not reach.
+
+func (a *validApply) warnings(before, after *fleet.Fleet) []string {
+	warnings := []string{a.warnOfReadableSecrets(), a.warnOfPointerSpec(after)}
+	if before.Revision != 0 {
+		warnings = append(warnings, a.warnOfUnlatchedInstances(before.Options), a.warnOfChangedSeal(before.Options))
+	}
+	return slices.DeleteFunc(warnings, func(warning string) bool { return warning == "" })
+}
+
+func (a *validApply) warnOfReadableSecrets() string {
+	found := provisioner.FindSecrets(a.parts.Open)
+	if len(found) == 0 {
+		return ""
+	}
+	fix := "add `seal: all`"
+	if a.config.Kind.Format == machine.Ignition {
+		fix = "put each in a file of the config, and name that with `seal`"
+	}
+	return "whoever reads the user data can get what seems to be " + naming.Summarize(found) + ": " + fix
+}
+
+func (a *validApply) warnOfPointerSpec(after *fleet.Fleet) string {
+	if !pointerCarriesNetwork(after.PointerKind) || pointerCarriesNetwork(a.config.Kind) {
+		return ""
+	}
+	return "the pointer stays at Ignition spec 3.1.0, which is newer than this config: " +
+		"for an image that reads only 3.0.0, run `kindling fleet rotate " + a.name + "` and use the new pointer"
+}
+
+func (a *validApply) warnOfUnlatchedInstances(before fleet.Options) string {
+	sameRole := identity.CanonicalRole(a.options.RequireRole) == identity.CanonicalRole(before.RequireRole)
+	if !a.options.RequiresProof() || sameRole && a.options.Trust == before.Trust {
+		return ""
+	}
+	return "instances that booted before this proof was required may not be latched, " +
+		"so a workload on one that can give it still gets the secret files and what is sealed: " +
+		"run `kindling fleet rotate " + a.name + " --grace 0` now, and put the new pointer into user data"
+}
+
+func (a *validApply) warnOfChangedSeal(before fleet.Options) string {
+	switch {
+	case before.IsSealed() && !a.options.IsSealed():
+		return "the fleet was sealed, and now whoever reads its user data gets the whole config: " +
+			"if you did not mean that, apply it again with `seal`, and change the secrets in it"
+	case !before.IsSealed() && a.options.IsSealed():
+		return "the fleet was not sealed until now, so any reader of its user data may have the earlier config: " +
+			"change the secrets that were in it"
+	default:
+		return ""
+	}
+}

@@ -1,0 +1,83 @@
+package service
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+
+	"kindling/internal/fleet"
+	"kindling/internal/machine"
+	"kindling/internal/refusal"
+	"kindling/internal/token"
+)
+
+// maxSealedPiece keeps an answer, in base64 and inside Lambda's JSON, well under Lambda's 6 MB.
+const maxSealedPiece = 2 << 20
+
+var errSealedFrom = refusal.New(refusal.InvalidRequest, "sealedFrom is 0, or the next of the piece before")
+
+// SealedPiece is a part of a machine's sealed config.
+type SealedPiece struct {
+	Contents []byte
+	Next     int    // where the next piece begins; zero in the last
+	Digest   string // the SHA-256 of all the pieces together
+}
+
+// sealedConfigs hands over sealed configs. None is stored for a machine: each is made again from its fleet's revision.
+type sealedConfigs struct {
+	fleets   *fleetRecords
+	machines *machineRecords
+	bundles  *bundles
+	clock    clock
+}
+
+// release answers a machine whose stored record says that its files are released.
+func (s *sealedConfigs) release(ctx context.Context, m *machine.Machine, key token.Key, from int) (CheckedIn, error) {
+	if !m.Sealed {
+		return CheckedIn{Machine: m}, nil
+	}
+	f, err := s.fleets.Find(ctx, m.Origin.Fleet)
+	if err != nil {
+		return CheckedIn{}, err
+	}
+	if f == nil || f.ID != m.Origin.FleetID || f.State() == fleet.Revoked {
+		return s.withhold(ctx, m, "an operator revoked or deleted the fleet")
+	}
+	revision := f.WantedRevision(m.Origin.Revision)
+	if revision == nil {
+		return s.withhold(ctx, m, "the fleet no longer has the revision that this machine fetched: replace the machine")
+	}
+	config, options, err := s.fleets.loadRevision(ctx, f, revision)
+	if err != nil {
+		return CheckedIn{}, err
+	}
+	whole, err := s.bundles.sealedPart(m, key, config, options)
+	if err != nil {
+		return CheckedIn{}, err
+	}
+	return CheckedIn{Machine: m, Sealed: cutPiece(whole, from)}, nil
+}
+
+func (s *sealedConfigs) withhold(ctx context.Context, m *machine.Machine, reason string) (CheckedIn, error) {
+	slot, err := s.machines.change(ctx, m.Name, m.ID, func(m *machine.Machine) error {
+		m.WithholdSealedConfig(s.clock.now(), reason)
+		return nil
+	})
+	if err != nil {
+		return CheckedIn{}, err
+	}
+	return CheckedIn{Machine: slot.Record}, nil
+}
+
+// cutPiece gives an empty last piece for a start past the end. That can be asked for if an upgrade has made the
+// whole shorter, and the new digest then has the agent begin again.
+func cutPiece(whole []byte, from int) *SealedPiece {
+	sum := sha256.Sum256(whole)
+	start := min(from, len(whole))
+	end := min(start+maxSealedPiece, len(whole))
+	piece := &SealedPiece{Contents: whole[start:end], Digest: hex.EncodeToString(sum[:])}
+	if end < len(whole) {
+		piece.Next = end
+	}
+	return piece
+}

@@ -119,7 +119,7 @@ func normalizeSecretFiles(files []SecretFile) ([]SecretFile, error) {
 			return nil, refusal.New(refusal.InvalidRequest,
 				"secret file %d needs a plain absolute path of at most %d bytes, like /etc/join-token", i+1, maxPath)
 		}
-		if belongsToAgent(f.Path) {
+		if BelongsToAgent(f.Path) {
 			return nil, refusal.New(refusal.InvalidRequest, "%s is the agent's own: choose another path", f.Path)
 		}
 		for _, earlier := range files[:i] {
@@ -145,8 +145,8 @@ var agentFiles = []string{
 	"directory.json", "hosts", "known_hosts", "ca-fingerprint", "hold",
 }
 
-// belongsToAgent reports whether a file at the path would replace one of the agent's, or a folder above them.
-func belongsToAgent(p string) bool {
+// BelongsToAgent reports whether a file at the path would replace one of the agent's, or a folder above them.
+func BelongsToAgent(p string) bool {
 	for _, name := range agentFiles {
 		if isWithin(p, agentDir+"/"+name) {
 			return true

@@ -87,7 +87,11 @@ func (ignition) RenderBundle(config Config, settings agent.Settings) []byte {
 func agentConfig(spec string, settings agent.Settings, units configUnits) ignitionConfig {
 	c := newIgnitionConfig(spec)
 	settings.ConfigUnits = units.names()
-	for _, f := range append(settings.Files(machine.Ignition), units.holdFiles()...) {
+	holdFiles := units.holdFiles
+	if settings.Sealed {
+		holdFiles = units.sealedHoldFiles
+	}
+	for _, f := range append(settings.Files(machine.Ignition), holdFiles()...) {
 		file := ignitionFile{ignitionNode: newNode(spec, f.Path), Mode: f.Mode}
 		file.Contents = inlineResource([]byte(f.Text))
 		c.Storage.Files = append(c.Storage.Files, file)

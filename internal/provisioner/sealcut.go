@@ -25,7 +25,8 @@ func findFileLists(config []byte) ([][]span, error) {
 	return lists, err
 }
 
-// readMembers reads an object or null, and has readValue read each member with the name. Like Ignition, it ignores case.
+// readMembers reads an object or null, and has readValue read each member with the name. Like Ignition, it ignores
+// the case of names.
 func readMembers(decoder *json.Decoder, name string, readValue func() error) error {
 	opening, err := decoder.Token()
 	if err != nil || opening == nil {

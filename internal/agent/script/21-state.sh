@@ -15,6 +15,7 @@
 #   purged         The early check-in was accepted, and has to be repeated later in the boot.
 #   refused        The check-in failed for good, so the background does not try again.
 #   report-due     There is news that the service has not heard.
+#   sealed-staged  The sealed files of an Ignition config passed their checks, and some may be in place.
 #
 # These files hold a value.
 #   addresses      The addresses that `status --address` gave, one a line.

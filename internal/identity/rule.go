@@ -76,7 +76,8 @@ func (r Rule) Normalize() (Rule, error) {
 	}
 	stored, _ := json.Marshal(normal) // strings always encode
 	if len(stored) > maxStoredRule {
-		return Rule{}, invalid("the trust takes %d bytes as JSON, and at most %d can be stored: shorten `jwks`",
+		return Rule{}, invalid("the trust takes %d bytes as JSON, and at most %d can be stored: "+
+			"shorten `jwks` or `claims`",
 			len(stored), maxStoredRule)
 	}
 	return normal, nil

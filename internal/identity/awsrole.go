@@ -1,7 +1,6 @@
 package identity
 
 import (
-	"context"
 	"strings"
 
 	"kindling/internal/charset"
@@ -14,17 +13,6 @@ const (
 	maxPartition  = 16
 	accountDigits = 12
 )
-
-// awsRole is the proof by an AWS signature. EC2 names each session of an instance's role after the
-// instance, so the signer's ARN says which instance signed.
-type awsRole struct {
-	required string // as CanonicalRole gives it
-}
-
-// Verify never fails, because API Gateway has checked the signature already.
-func (r awsRole) Verify(_ context.Context, evidence Evidence) (string, error) {
-	return InstanceOfSigner(r.required, evidence.SignedBy), nil
-}
 
 // InstanceOfSigner returns the instance whose signature API Gateway has verified, or "" if the signer is no
 // instance with the role. EC2 names each session of an instance's role after the instance.

@@ -5,18 +5,13 @@ import (
 	"testing"
 
 	"kindling/internal/identity"
-	"kindling/internal/token"
 )
 
 func FuzzAWSRole(f *testing.F) {
 	f.Add("arn:aws:sts::123456789012:assumed-role/Node/i-0123456789abcdef0", "arn:aws:iam::123456789012:role/a/node")
 	f.Add("arn:aws:sts::123456789012:assumed-role/node/i-01234567/x", "")
 	f.Fuzz(func(t *testing.T, signer, role string) {
-		proof := identity.Required(token.Claims{Role: identity.CanonicalRole(role)})
-		instance, err := proof.Verify(t.Context(), identity.Evidence{SignedBy: signer})
-		if err != nil {
-			t.Fatal(err)
-		}
+		instance := identity.InstanceOfSigner(identity.CanonicalRole(role), signer)
 		if instance == "" {
 			return
 		}

@@ -21,7 +21,7 @@ const (
 	maxHeaders   = 32 << 10
 	maxRedirects = 3
 	// loadTimeout is for the discovery document and the keys together. It leaves a check-in the time to answer.
-	loadTimeout = 4 * time.Second
+	loadTimeout = 3 * time.Second
 )
 
 func checkIssuer(issuer string) error {

@@ -197,7 +197,8 @@ func warnOfEarlyReaders(files []sealedFile, units configUnits) []string {
 	})
 	if len(services) > 0 {
 		warnings = append(warnings, fmt.Sprintf("these services may start before the sealed files are written: %s; "+
-			"give After=%s to each that reads one, unless the network needs it", listNames(services), agent.CheckinUnit))
+			"give After=%s to each that reads one, unless the network needs it",
+			listNames(services), agent.CheckinUnit))
 	}
 	if slices.ContainsFunc(files, func(f sealedFile) bool { return matches("/etc/ssh/ssh_host_*", f.path) }) {
 		warnings = append(warnings, "sshd does not wait for the check-in, so it starts with a host key of its own: "+

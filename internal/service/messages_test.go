@@ -42,6 +42,7 @@ func TestARefusedOptionIsNamedByItsField(t *testing.T) {
 		"cluster":     createWith(api.Options{Cluster: "a b"}),
 		"requireRole": createWith(api.Options{RequireRole: "not an ARN"}),
 		"scrub":       createWith(api.Options{Scrub: []string{"disk"}}),
+		"trust":       createWith(api.Options{Trust: "a b"}),
 		"ttl":         create(api.CreateMachineRequest{TTL: api.Duration(machine.MaxTTL + 1)}),
 		"secretFiles": apply(fleetWith(withSecretFile)),
 		"limit":       apply(api.ApplyFleetRequest{Config: plain.Config, Limit: -1}),

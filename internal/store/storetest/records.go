@@ -145,3 +145,41 @@ func groupIndex(t *testing.T, s Stores) {
 		}
 	}
 }
+
+func itemFormats(t *testing.T, s Stores) {
+	for _, format := range []int64{store.FirstFormat, store.TrustFormat} {
+		item := newItem(fmt.Sprint("format-", format), 1)
+		item.Format = format
+		check(t, s.Records.Write(t.Context(), item))
+		if got := must(s.Records.Get(t.Context(), item.Kind, item.Name))(t); got.Format != format {
+			t.Errorf("format %d came back as %d", format, got.Format)
+		}
+	}
+}
+
+// An instance's ID names its latch, and may hold the characters with which a store joins the parts of its keys.
+func namesWithSeparators(t *testing.T, s Stores) {
+	ctx := t.Context()
+	names := []string{"oidc:0123:spiffe://example.com/a", "oidc:0123:system:node|b"}
+	for _, name := range names {
+		item := newItem(name, 1)
+		item.Group = "latch:a"
+		check(t, s.Records.Write(ctx, item))
+	}
+	if got := must(s.Records.Group(ctx, "latch:a", "", 10))(t); !slices.Equal(got, names) {
+		t.Errorf("the group has %q", got)
+	}
+	if got := must(s.Records.Group(ctx, "latch", "", 10))(t); len(got) > 0 {
+		t.Errorf("a cluster named latch has %q", got)
+	}
+	var listed []string
+	listThings := func(ctx context.Context, q store.Query) ([]store.Item, string, error) {
+		return s.Records.List(ctx, "thing", q)
+	}
+	for _, item := range listAll(t, store.Query{Limit: 1}, listThings) {
+		listed = append(listed, item.Name)
+	}
+	if slices.Sort(listed); !slices.Equal(listed, names) {
+		t.Errorf("listed %q", listed)
+	}
+}

@@ -35,6 +35,8 @@ var storeCases = []contractCase{
 	{"writes are conditional", conditionalWrites},
 	{"one of many racing writes wins", racingWrites},
 	{"a counter stops at its limit", boundedCounter},
+	{"an item keeps its format", itemFormats},
+	{"a name may hold separators", namesWithSeparators},
 	{"lists page through everything", pagedLists},
 	{"the due index follows the record", dueIndex},
 	{"the group index follows the record", groupIndex},

@@ -26,6 +26,12 @@ func ignitionOfSize(size int) []byte {
 	return []byte(text + strings.Repeat("\n", size-len(text)))
 }
 
+// cloudConfigOfSize makes a config of exactly that size, nearly all of it one file.
+func cloudConfigOfSize(size int) []byte {
+	const head = "#cloud-config\nwrite_files:\n- path: /etc/a\n  content: "
+	return []byte(head + strings.Repeat("a", size-len(head)-1) + "\n")
+}
+
 func largestIgnitionOfSmallFiles() []byte {
 	const file = `{"path":"/etc/example/file-%d","mode":420,` +
 		`"contents":{"source":"data:,a%%20line%%20of%%20some%%20text"}},`

@@ -38,14 +38,34 @@ func (u usage) tableDollars() float64 {
 	return u[readUnits]*priceReadUnit + (u[writeUnits]+u[indexUnits])*priceWriteUnit
 }
 
-func (u usage) dollars() float64 {
-	gateway := u[requests] * priceRequest
-	functions := u[invocations]*priceInvocation + u[gbSeconds]*priceGBSecond
-	bucket := u["S3 PUT"]*priceS3Put + u["S3 GET"]*priceS3Get + u[s3Events]*priceS3Event
-	secrets := u["GetSecretValue"] * priceSecretCall
-	logs := (u[logBytes] + u[invocations]*assumedLambdaLogBytes + u[requests]*assumedAccessLogBytes) * priceLogByte
-	return gateway + functions + u.tableDollars() + bucket + secrets + logs
+// share is what one of AWS's services charges.
+type share struct {
+	service string
+	dollars float64
 }
+
+func (u usage) shares() []share {
+	logged := u[logBytes] + u[invocations]*assumedLambdaLogBytes + u[requests]*assumedAccessLogBytes
+	return []share{
+		{"API Gateway", u[requests] * priceRequest},
+		{"Lambda", u[invocations]*priceInvocation + u[gbSeconds]*priceGBSecond},
+		{"DynamoDB", u.tableDollars()},
+		{"S3 and its events", u["S3 PUT"]*priceS3Put + u["S3 GET"]*priceS3Get + u[s3Events]*priceS3Event},
+		{"Secrets Manager", u["GetSecretValue"] * priceSecretCall},
+		{"logs", logged * priceLogByte},
+	}
+}
+
+func (u usage) dollars() (total float64) {
+	for _, s := range u.shares() {
+		total += s.dollars
+	}
+	return total
+}
+
+const nodeRole = "arn:aws:iam::123456789012:role/node"
+
+var oneSecretFile = []api.SecretFile{{Path: "/etc/join-token", Secret: "kindling/kindling/join-token"}}
 
 // sampleHostKey is an Ed25519 public key in SSH's wire format.
 var sampleHostKey = []byte("\x00\x00\x00\x0bssh-ed25519\x00\x00\x00\x20" + strings.Repeat("k", 32))
@@ -62,18 +82,9 @@ var typicalStatus = api.Status{
 
 func measureCostAndQuotas(t *testing.T) {
 	m := newMeter(t)
-	m.instanceARN = "arn:aws:sts::123456789012:assumed-role/node/i-0123456789abcdef0"
 	config := ignitionOfSize(typicalSize)
-	newFleetMachine := func(fleetName string, options api.Options) *bootclient.Machine {
-		req := api.ApplyFleetRequest{Config: config, FleetOptions: api.FleetOptions{Options: options}}
-		applied := Must(m.adminClient(t).ApplyFleet(t.Context(), fleetName, req))(t)
-		return m.bootClient(t, applied.Pointer)
-	}
-	web := newFleetMachine("web", api.Options{})
-	worker := newFleetMachine("workers", api.Options{
-		RequireRole: "arn:aws:iam::123456789012:role/node",
-		SecretFiles: []api.SecretFile{{Path: "/etc/join-token", Secret: "kindling/kindling/join-token"}},
-	})
+	web := m.newFleetMachine("web", config, api.FleetOptions{})
+	worker := m.newSecretFileMachine()
 	m.boot(m.createMachine(t, "warm-up", config), unsignedCheckin)
 
 	var webName string
@@ -85,6 +96,7 @@ func measureCostAndQuotas(t *testing.T) {
 	changed := typicalStatus
 	changed.Addresses = []string{"192.0.2.11"}
 	report := m.usageOf(func() { m.reportStatus(web, webName, api.StatusRequest{Status: changed}) })
+	m.invokePurge("Scheduled Event", nil) // The first sweep also indexes the latches of earlier releases.
 	idleSweep := m.usageOf(func() { m.invokePurge("Scheduled Event", nil) })
 
 	fmt.Fprintln(table, "\nCOUNTED\tONE MACHINE\tFLEET\tFLEET, SECRET FILE\tSTATUS REPORT\tIDLE SWEEP")
@@ -93,6 +105,20 @@ func measureCostAndQuotas(t *testing.T) {
 	fmt.Fprintf(table, "\nA month of status reports from 1,000 machines: $%.2f. Of idle sweeps, in DynamoDB: $%.3f.\n",
 		1000*reportsPerMonth*report.dollars(), sweepsPerMonth*idleSweep.tableDollars())
 	printQuotas(fleetBoot, secretFileBoot)
+}
+
+// newFleetMachine applies a fleet, and returns a machine with its pointer.
+func (m *meter) newFleetMachine(fleetName string, config []byte, options api.FleetOptions) *bootclient.Machine {
+	req := api.ApplyFleetRequest{Config: config, FleetOptions: options}
+	applied := Must(m.adminClient(m.t).ApplyFleet(m.t.Context(), fleetName, req))(m.t)
+	return m.bootClient(m.t, applied.Pointer)
+}
+
+// newSecretFileMachine returns a machine that gets one secret file for a signed check-in.
+func (m *meter) newSecretFileMachine() *bootclient.Machine {
+	m.instanceARN = "arn:aws:sts::123456789012:assumed-role/node/i-0123456789abcdef0"
+	options := api.Options{RequireRole: nodeRole, SecretFiles: oneSecretFile}
+	return m.newFleetMachine("workers", ignitionOfSize(typicalSize), api.FleetOptions{Options: options})
 }
 
 func printUsage(columns ...usage) {
@@ -111,6 +137,9 @@ func printUsage(columns ...usage) {
 	} {
 		printRow(name, "%.6g", func(u usage) float64 { return u[name] })
 	}
+	for i, s := range columns[0].shares() {
+		printRow("$ for 1,000, "+s.service, "%.4f", func(u usage) float64 { return 1000 * u.shares()[i].dollars })
+	}
 	printRow("$ for 1,000", "%.4f", func(u usage) float64 { return 1000 * u.dollars() })
 }
 
@@ -118,27 +147,38 @@ const unsignedCheckin, signedCheckin = false, true
 
 // boot makes the requests of Ignition and then of the agent, and returns the name of the machine.
 func (m *meter) boot(c *bootclient.Machine, signed bool) (name string) {
-	ctx := m.t.Context()
-	m.deliverEvents()
-	Check(m.t, c.Fetch(ctx))
-	m.deliverEvents()
-	time.Sleep(2 * time.Millisecond) // A real check-in never has the same timestamp as its fetch.
+	m.fetch(c)
 	if signed {
 		c.HTTP.Transport = signedCheckins{c.HTTP.Transport}
 	}
 	service := Must(c.Client())(m.t)
 	checkin := api.CheckinRequest{Secret: c.Secret(), Key: c.Key, Status: &typicalStatus}
-	answer := Must(service.CheckIn(ctx, checkin))(m.t)
+	answer := Must(service.CheckIn(m.t.Context(), checkin))(m.t)
 	if !answer.Purged {
 		m.t.Fatalf("the check-in gave %+v", answer)
 	}
 	if len(answer.Files) > 0 {
-		m.reportStatus(c, answer.Name, api.StatusRequest{Status: typicalStatus, FilesWritten: true})
+		m.confirmRelease(c, answer.Name)
 	}
+	m.reportOutcome(c, answer.Name)
+	return answer.Name
+}
+
+func (m *meter) fetch(c *bootclient.Machine) {
+	m.deliverEvents()
+	Check(m.t, c.Fetch(m.t.Context()))
+	m.deliverEvents()
+	time.Sleep(2 * time.Millisecond) // A real check-in never has the same timestamp as its fetch.
+}
+
+func (m *meter) confirmRelease(c *bootclient.Machine, name string) {
+	m.reportStatus(c, name, api.StatusRequest{Status: typicalStatus, FilesWritten: true})
+}
+
+func (m *meter) reportOutcome(c *bootclient.Machine, name string) {
 	provisioned := typicalStatus
 	provisioned.Outcome = api.OutcomeOK
-	m.reportStatus(c, answer.Name, api.StatusRequest{Status: provisioned})
-	return answer.Name
+	m.reportStatus(c, name, api.StatusRequest{Status: provisioned})
 }
 
 func (m *meter) reportStatus(c *bootclient.Machine, name string, report api.StatusRequest) {

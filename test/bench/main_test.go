@@ -35,6 +35,7 @@ func TestBench(t *testing.T) {
 	t.Run("Records", measureManyRecords)
 	t.Run("Serve", measureServe)
 	t.Run("Throttled", measureThrottled)
+	t.Run("SealedCost", measureSealedCost)
 	t.Run("Cost", measureCostAndQuotas)
 	Check(t, table.Flush())
 	fmt.Printf("\n%s %s, %d cores, load %s before and %s after. Nothing ran on AWS.\n",

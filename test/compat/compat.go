@@ -8,9 +8,9 @@
 //	go test ./test/compat -run Record -record NAME
 //
 // The golden files, in testdata/golden, show that today's code still writes the same bytes. stored.txt
-// has the items and the fleets' revisions as they are stored. digests.txt has the digests by which the
-// service recognizes a repeated create or apply. If one of their lines changes, mend the code and not the
-// file. To add the lines of a new case in golden_test.go:
+// has the items and the fleets' revisions as they are stored, and stored-trusts.txt has those that come
+// with trusts and sealing. digests.txt has the digests by which the service recognizes a repeated create or
+// apply. If one of their lines changes, mend the code and not the file. To add the lines of a new case:
 //
 //	go test ./test/compat -run Frozen -extend
 package compat
@@ -48,7 +48,27 @@ type Release struct {
 	Fleets   []api.Fleet
 	Items    []json.RawMessage // as the SDK would put them into DynamoDB
 
+	// A release from before trusts and sealing has none of these.
+	Trusts  []api.Trust
+	Latches []api.Latch
+	Sealed  map[string]SealedFleet // by name
+
 	tree map[string]any
+}
+
+// SealedFleet is a fleet with a trust and a seal. It was applied twice, and its machines have the first revision.
+type SealedFleet struct {
+	Apply   api.ApplyFleetRequest // the second
+	Pointer string
+	// Owed has fetched its bundle. Released has also checked in, and has not confirmed what it got.
+	Owed, Released SealedMachine
+}
+
+// SealedMachine is a machine of a SealedFleet.
+type SealedMachine struct {
+	Secret, Key string
+	Subject     string // of the tokens with which it proves its instance
+	Digest      string // of the sealed config, if it has been released
 }
 
 // JSON returns the recording as it stands in its file, with any field that today's types have lost.

@@ -28,7 +28,7 @@ func TestDynamoDBItemsAreFoundAndRead(t *testing.T) {
 			}
 			return "{}"
 		})
-		for _, want := range storedItems(w) {
+		for _, want := range storedItems(w, kindsIn(r)...) {
 			if got := Must(table.Get(t.Context(), want.Kind, want.Name))(t); !reflect.DeepEqual(got, want) {
 				t.Errorf("got %+v\nwant %+v", got, want)
 			}

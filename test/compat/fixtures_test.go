@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -39,10 +40,21 @@ func openEmptyWorld(t *testing.T) *World {
 	return w
 }
 
-// storedItems returns all items. It fails if a kind has none, because that kind would go untested.
-func storedItems(w *World) []store.Item {
+// firstKinds are the kinds of item that the first release had.
+var firstKinds = []store.Kind{"machine", "fleet", "counter", "latch", "cluster", "heartbeat"}
+
+// kindsIn returns the kinds of item that a recording has.
+func kindsIn(r Release) []store.Kind {
+	if len(r.Trusts) == 0 {
+		return firstKinds
+	}
+	return append(slices.Clone(firstKinds), "trust")
+}
+
+// storedItems returns all items of the kinds. It fails if a kind has none, because that kind would go untested.
+func storedItems(w *World, kinds ...store.Kind) []store.Item {
 	var all []store.Item
-	for _, kind := range []store.Kind{"machine", "fleet", "counter", "latch", "cluster", "heartbeat"} {
+	for _, kind := range kinds {
 		page, _, err := w.Folder.Records.List(w.T.Context(), kind, store.Query{Limit: 1000})
 		if err != nil || len(page) == 0 {
 			w.T.Fatalf("no %s items: %v", kind, err)

@@ -99,6 +99,9 @@ func TestDigestsAreFrozen(t *testing.T) {
 	var lines []string
 	add := func(kind, name, config, options string) {
 		w := newGoldenWorld(t)
+		if strings.Contains(options, `"trust"`) {
+			w.mustSendAsAdmin("PUT", "trusts/nodes", `{"kind": "gcp", "projects": ["`+project+`"]}`)
+		}
 		w.put(kind+"s/a", config, options)
 		item := Must(w.Folder.Records.Get(t.Context(), store.Kind(kind), "a"))(t)
 		lines = append(lines, fmt.Sprintf("%s %s %s", kind, name, digest.FindSubmatch(item.Data)[1]))
@@ -114,6 +117,10 @@ func TestDigestsAreFrozen(t *testing.T) {
 	add("fleet", "no-check", Ignition, `"noCheck": true`)
 	add("fleet", "limit", Ignition, `"limit": 5`)
 	add("fleet", "template", CloudInit+"# @@machine.id@@\n", `"template": true`)
+	add("machine", "trust", Ignition, `"trust": "nodes"`)
+	add("fleet", "trust", Ignition, `"trust": "nodes"`)
+	add("fleet", "seal-all", CloudInit, `"trust": "nodes", "seal": ["all"]`)
+	add("fleet", "seal-paths", Ignition, `"approve": true, "seal": ["/etc/secret", "/etc/s*"]`)
 	compareGolden(t, "digests.txt", lines)
 }
 
@@ -131,21 +138,51 @@ func TestStoredBytesAreFrozen(t *testing.T) {
 	w.addFailedAndClonedMachine()
 
 	var lines []string
-	for _, item := range storedItems(w.World) {
-		lines = append(lines, fmt.Sprintf("item %s/%s version=%d due=%s group=%s expires=%s %s",
-			item.Kind, item.Name, item.Version, formatTime(item.Due), item.Group, formatTime(item.Expires), item.Data))
+	for _, item := range storedItems(w.World, firstKinds...) {
+		if item.Format != 1 {
+			t.Errorf("%s/%s has format %d, which the first release refuses", item.Kind, item.Name, item.Format)
+		}
+		line := describeItem(item)
+		if first := withoutAdditions.Replace(line); first != line {
+			lines = append(lines, first)
+		}
+		lines = append(lines, line)
 	}
+	compareGolden(t, "stored.txt", maskVariableFields(append(lines, w.describeRevisions()...)))
+}
+
+// withoutAdditions takes out of a line what has been added to its item since the first release, which that
+// release ignores. The golden file keeps both lines, and so shows that nothing else has changed.
+var withoutAdditions = strings.NewReplacer(
+	// A latch has a time, and is in the index.
+	`,"latchedAt":"2030-01-01T12:00:00Z"`, "",
+	"group=latch:registered", "group=",
+	// The first sweep notes, in a second write, that it has indexed the older latches.
+	`,"latches":{"done":true}`, "",
+	"heartbeat/sweep version=2", "heartbeat/sweep version=1",
+)
+
+func describeItem(item store.Item) string {
+	return fmt.Sprintf("item %s/%s version=%d due=%s group=%s expires=%s %s",
+		item.Kind, item.Name, item.Version, formatTime(item.Due), item.Group, formatTime(item.Expires), item.Data)
+}
+
+func (w goldenWorld) describeRevisions() (lines []string) {
 	for _, key := range w.Objects("fleets/") {
-		object := Must(w.Folder.Objects.Get(t.Context(), key))(t)
+		object := Must(w.Folder.Objects.Get(w.T.Context(), key))(w.T)
 		lines = append(lines, fmt.Sprintf("object %s %s", key, strings.ReplaceAll(string(object), "\n", "⏎")))
 	}
-	// Three fields are masked. The address and the machine keys differ in each run, and a bundle's hash
-	// changes whenever the agent does.
+	return lines
+}
+
+// maskVariableFields masks three fields. The address and the machine keys differ in each run, and a bundle's
+// hash changes whenever the agent does.
+func maskVariableFields(lines []string) []string {
 	variable := regexp.MustCompile(`"(endpoint|keyHash|bundleHash)":"[^"]*"`)
 	for i, line := range lines {
 		lines[i] = variable.ReplaceAllString(line, `"$1":"*"`)
 	}
-	compareGolden(t, "stored.txt", lines)
+	return lines
 }
 
 // addRegisteredMachine takes a machine through every step that adds a field to its record.

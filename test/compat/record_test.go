@@ -35,12 +35,17 @@ func TestRecord(t *testing.T) {
 	r.addClusterMachines()
 	r.addFleet("ignition-fleet", Ignition)
 	r.addFleet("cloud-init-fleet", CloudInit)
+	r.addTrusts()
+	r.addSealedFleet("sealed-ignition", Ignition, "/etc/secret")
+	r.addSealedFleet("sealed-cloud-init", CloudInit, api.SealAll)
 	w.Sweep()
 
 	r.release.Now = w.Now()
 	r.release.Machines = w.Machines(api.MachineFilter{})
 	r.release.Fleets = w.Fleets()
-	for _, item := range storedItems(w) {
+	r.release.Trusts = collect(t, w.Admin.Trusts(t.Context()))
+	r.release.Latches = collect(t, w.Admin.Latches(t.Context()))
+	for _, item := range storedItems(w, kindsIn(r.release)...) {
 		r.release.Items = append(r.release.Items, asDynamoDBItem(t, item))
 	}
 	if *record != "" {
@@ -64,6 +69,7 @@ func newRecorder(w *World) *recorder {
 			Pointers: map[string]string{},
 			Dead:     map[string]string{},
 			Checkins: map[string]api.CheckinRequest{},
+			Sealed:   map[string]SealedFleet{},
 		},
 	}
 }
@@ -177,6 +183,37 @@ func (r *recorder) addFleet(name, config string) {
 		Must(m.Hop(r.T.Context()))(r.T)
 		pointers[name+" ticket "+hwid] = Must(m.Ticket.Render())(r.T)
 	}
+}
+
+// addTrusts leaves one of each kind. Only the one named lab has machines.
+func (r *recorder) addTrusts() {
+	for name, rule := range map[string]api.TrustRule{
+		"lab": labTrust(labIssuer(r.World)),
+		"aws": {Kind: api.TrustAWS, Issuer: stsIssuer, Roles: []string{role}},
+		"gcp": {Kind: api.TrustGCP, Projects: []string{project}},
+		"tpm": {Kind: api.TrustTPM, EKHashes: []string{strings.Repeat("ab", 32)}},
+	} {
+		Must(r.operator.SetTrust(r.T.Context(), name, api.SetTrustRequest{TrustRule: rule}))(r.T)
+	}
+}
+
+// addSealedFleet leaves a fleet whose old revision is owed to one machine, and released to another.
+func (r *recorder) addSealedFleet(name, config, seal string) {
+	t := r.T
+	apply := func(revision string) (api.ApplyFleetRequest, string) {
+		req := api.ApplyFleetRequest{
+			Config:       []byte(strings.Replace(config, Marker, Marker+revision+"@@machine.id@@", 1)),
+			FleetOptions: api.FleetOptions{Options: api.Options{Trust: "lab"}, Template: true, Seal: []string{seal}},
+		}
+		return req, Must(r.operator.ApplyFleet(t.Context(), name, req))(t).Pointer
+	}
+	var fleet SealedFleet
+	_, fleet.Pointer = apply(firstRevision)
+	fleet.Owed = fetchSealed(r.World, fleet.Pointer, name+"-owed")
+	fleet.Released = fetchSealed(r.World, fleet.Pointer, name+"-released")
+	fleet.Released.Digest = Must(checkInSealed(r.World, fleet.Released))(t).Sealed.Digest
+	fleet.Apply, _ = apply(secondRevision)
+	r.release.Sealed[name] = fleet
 }
 
 func (r *recorder) apply(name string, req api.ApplyFleetRequest) (pointer string) {

@@ -68,6 +68,10 @@ func problemIn(req *http.Request, status int, body []byte) *api.Problem {
 	if status == http.StatusForbidden && strings.Contains(req.URL.Path, adminPath) {
 		detail += ": sign with AWS credentials that have the stack's operator or viewer policy"
 	}
+	// A stack's gateway answers for a route that the stack does not have.
+	if status == http.StatusNotFound && strings.Contains(req.URL.Path, adminPath) {
+		detail += ": check the endpoint, and that the service is as new as the client"
+	}
 	if status == http.StatusBadRequest && req.URL.Scheme == "http" && bytes.Contains(body, []byte("HTTPS")) {
 		detail += ": it speaks TLS, so begin the endpoint with https://"
 	}

@@ -76,6 +76,9 @@ func TestANameThatWouldChangeTheRouteIsNeverSent(t *testing.T) {
 		for _, err := range []error{
 			Err(s.client.DeleteMachine(t.Context(), name, api.DeleteMachineRequest{})),
 			Err(s.client.RevokeFleet(t.Context(), name)),
+			Err(s.client.SetTrust(t.Context(), name, api.SetTrustRequest{})),
+			Err(s.client.Trust(t.Context(), name)),
+			Err(s.client.DeleteTrust(t.Context(), name)),
 			Err(s.client.Directory(t.Context(), name)),
 			Err(client.Collect(s.client.Members(t.Context(), name))),
 		} {

@@ -67,6 +67,13 @@ func TestEveryAdminRouteIsCovered(t *testing.T) {
 	Must(c.RevokeFleet(ctx, "f"))(t)
 	Must(c.DeleteFleet(ctx, "f"))(t)
 
+	Must(c.SetTrust(ctx, "t", gcpTrust("my-project")))(t)
+	Must(c.Trust(ctx, "t"))(t)
+	Must(client.Collect(c.Trusts(ctx)))(t)
+	Must(c.DeleteTrust(ctx, "t"))(t)
+	Must(client.Collect(c.Latches(ctx)))(t)
+	Refused(t, Err(c.OpenLatch(ctx, api.OpenLatchRequest{Instance: "i-01234567"})), 404, api.ReasonNotFound, "latch")
+
 	oldKey := Must(c.Keys(ctx))(t).Keys[0].ID
 	Must(c.RotateKey(ctx))(t)
 	w.Advance(time.Minute)

@@ -9,9 +9,10 @@ import (
 )
 
 const (
-	dir         = "/etc/kindling/"
-	secretPath  = dir + "checkin-secret"
-	machinePath = dir + "machine.env"
+	dir          = "/etc/kindling/"
+	secretPath   = dir + "checkin-secret"
+	machinePath  = dir + "machine.env"
+	settingsPath = dir + "agent.env"
 )
 
 // Settings is what the agent on one machine is told.
@@ -63,7 +64,7 @@ func (s Settings) Files(provisioner string) []File {
 	files := []File{
 		{dir + "agent", 0o755, script()},
 		{machinePath, 0o644, identity},
-		{dir + "agent.env", 0o600, settings},
+		{settingsPath, 0o600, settings},
 		{secretPath, 0o600, s.Secret + "\n"},
 	}
 	if s.CA != "" {
@@ -85,6 +86,16 @@ func (files Installed) Secret() string { return string(bytes.TrimSpace(files[sec
 func (files Installed) Machine() (name, id string) {
 	_, _ = fmt.Sscanf(string(files[machinePath]), "KINDLING_MACHINE_NAME=%s\nKINDLING_MACHINE_ID=%s", &name, &id)
 	return name, id
+}
+
+// HasTrust reports whether the agent is told to prove its instance under a trust.
+func (files Installed) HasTrust() bool { return files.isSet("trust") }
+
+// IsSealed reports whether the agent is told that a sealed config comes with the check-in.
+func (files Installed) IsSealed() bool { return files.isSet("sealed") }
+
+func (files Installed) isSet(setting string) bool {
+	return bytes.Contains(files[settingsPath], []byte("\n"+assignments(setting, yesOrEmpty(true))))
 }
 
 func yesOrEmpty(set bool) string {

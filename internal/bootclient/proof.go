@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"kindling/api"
+	"kindling/internal/retry"
 )
 
 // Prover answers a challenge with the proof that a check-in carries.
@@ -21,8 +22,18 @@ func (m *Machine) Challenge(ctx context.Context) (api.Challenge, error) {
 	})
 }
 
-// sendCheckin checks in, with a fresh proof if the machine has a Prover.
-func (m *Machine) sendCheckin(ctx context.Context, sealedFrom *int) (api.CheckinResponse, error) {
+// sendCheckin checks in, with a fresh proof if the machine has a Prover. Like the agent, it makes
+// another proof if the first was stale.
+func (m *Machine) sendCheckin(ctx context.Context, sealedFrom *int) (answer api.CheckinResponse, err error) {
+	isStale := func(err error) bool { return api.ReasonOf(err) == api.ReasonStaleProof }
+	err = retry.Backoff(m.RetryFor).While(ctx, isStale, func() (err error) {
+		answer, err = m.proveAndCheckIn(ctx, sealedFrom)
+		return err
+	})
+	return answer, err
+}
+
+func (m *Machine) proveAndCheckIn(ctx context.Context, sealedFrom *int) (api.CheckinResponse, error) {
 	req := api.CheckinRequest{Secret: m.Secret(), Key: m.Key, SealedFrom: sealedFrom}
 	if m.Prove != nil {
 		challenge, err := m.Challenge(ctx)

@@ -55,6 +55,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.machineGroup(),
 		a.fleetGroup(),
 		a.trustGroup(),
+		a.latchGroup(),
 		a.clusterGroup(),
 		a.directoryCommand(),
 		a.doctorCommand(),

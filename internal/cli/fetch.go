@@ -29,7 +29,8 @@ type fetchResult struct {
 	Name    string               `json:"name,omitempty"`
 	ID      string               `json:"id,omitempty"`
 	Config  []byte               `json:"config"`
-	Checkin *api.CheckinResponse `json:"checkin"` // nil unless a check-in succeeded
+	Sealed  bool                 `json:"sealed,omitempty"` // whether Config lacks what the fleet has sealed
+	Checkin *api.CheckinResponse `json:"checkin"`          // nil unless a check-in succeeded
 }
 
 func (a *app) fetchCommand() *cobra.Command {
@@ -37,7 +38,8 @@ func (a *app) fetchCommand() *cobra.Command {
 	cmd := newCommand("fetch POINTER_FILE", "Act as a machine: fetch a pointer's bundle and print the config", c.run)
 	cmd.Long = cmd.Short + `.
 
-A fetch starts the machine's window, and --checkin spends the pointer: no real machine can use it afterwards.`
+A fetch starts the machine's window, and --checkin spends the pointer: no real machine can use it afterwards.
+Of a sealed fleet it gets what any reader of the user data gets, and nothing that is sealed.`
 	cmd.Flags().BoolVar(&c.alsoCheckIn, "checkin", false,
 		"check in afterwards, which purges the bundle and takes the secret files")
 	cmd.Flags().StringVar(&c.hwid, "hwid", "", "with a fleet's pointer, the hardware `ID` to boot as")
@@ -59,7 +61,10 @@ func (c *fetch) run(ctx context.Context, args []string) error {
 	if isFromFleet {
 		c.stderrLinef("fetched as %s", name)
 	}
-	result := fetchResult{Name: name, ID: id, Config: m.Contents.Config}
+	result := fetchResult{Name: name, ID: id, Config: m.Contents.Config, Sealed: m.Contents.Files.IsSealed()}
+	if result.Sealed {
+		c.stderrLinef("%s", describeSealedFetch(result.Config))
+	}
 
 	// The config is written first, because the check-in destroys the only other copy.
 	if !c.json {
@@ -100,6 +105,9 @@ func (c *fetch) bootClientFromFile(path string) (*bootclient.Machine, error) {
 
 func (c *fetch) checkIn(ctx context.Context, m *bootclient.Machine) (*api.CheckinResponse, error) {
 	answer, err := m.CheckIn(ctx)
+	if m.Contents.Files.HasTrust() && api.ReasonOf(err) == api.ReasonForbidden {
+		return nil, fmt.Errorf("%w; this command makes no proof, so leave out --checkin", err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +117,15 @@ func (c *fetch) checkIn(ctx context.Context, m *bootclient.Machine) (*api.Checki
 		c.stderrLinef("%s came too, and only --json prints those", formatCount(len(answer.Files), "secret file"))
 	}
 	return &answer, nil
+}
+
+// describeSealedFetch says what a fetch did not get, given the part of the config that was in the bundle.
+func describeSealedFetch(open []byte) string {
+	const release = "only to a machine that has proved itself or is approved"
+	if len(open) == 0 {
+		return "the whole config is sealed, so the bundle holds none of it: it is released " + release
+	}
+	return "this is the config without its sealed files: they are released " + release
 }
 
 func whyNotAPointer(text []byte) string {

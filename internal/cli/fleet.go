@@ -40,12 +40,15 @@ func (a *app) listFleets(ctx context.Context, admin *client.Client, _ []string) 
 // collectFleets returns every fleet, in the order of their names.
 func collectFleets(ctx context.Context, admin *client.Client) ([]api.Fleet, error) {
 	fleets, err := client.Collect(admin.Fleets(ctx))
+	for i, f := range fleets {
+		fleets[i] = fleetWithFlags(f)
+	}
 	slices.SortFunc(fleets, func(a, b api.Fleet) int { return cmp.Compare(a.Name, b.Name) })
 	return fleets, err
 }
 
 func (a *app) fleetShowCommand() *cobra.Command {
-	const short = "Show a fleet: its machines by state and outcome, its limit, and recent refusals"
+	const short = "Show a fleet: what its user data gives away, its machines, its limit, and recent refusals"
 	return a.newAdminCommand("show NAME", short, a.showFleet)
 }
 
@@ -54,6 +57,7 @@ func (a *app) showFleet(ctx context.Context, admin *client.Client, args []string
 	if err != nil {
 		return err
 	}
+	f = fleetWithFlags(f)
 	return a.printResult(f, func() { a.printFleetDetails(f) })
 }
 
@@ -67,7 +71,7 @@ func (a *app) revokeFleet(ctx context.Context, admin *client.Client, args []stri
 	if err != nil {
 		return err
 	}
-	return a.printResultOrLinef(f, "fleet %s is revoked, and its config purged", f.Name)
+	return a.printResultOrLinef(fleetWithFlags(f), "fleet %s is revoked, and its config purged", f.Name)
 }
 
 func (a *app) fleetDeleteCommand() *cobra.Command {
@@ -80,5 +84,5 @@ func (a *app) deleteFleet(ctx context.Context, admin *client.Client, args []stri
 	if err != nil {
 		return err
 	}
-	return a.printResultOrLinef(f, "fleet %s is deleted, and its config purged", f.Name)
+	return a.printResultOrLinef(fleetWithFlags(f), "fleet %s is deleted, and its config purged", f.Name)
 }

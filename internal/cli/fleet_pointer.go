@@ -32,6 +32,7 @@ does not change with the config. Whoever can read the pointer can read the confi
 	addTemplateFlag(cmd, &c.template)
 	cmd.Flags().StringArrayVar(&c.seal, "seal", nil,
 		"keep `WHAT` out of the bundle: all, for cloud-init; for Ignition, a file's path or a glob, repeatable")
+	setCompletions(cmd, "seal", api.SealAll)
 	cmd.Flags().IntVar(&c.limit, "limit", fleet.DefaultLimit,
 		"the most new machines in a clock hour; to stop a fleet, revoke it")
 	return cmd
@@ -51,7 +52,18 @@ func (c *fleetApply) run(ctx context.Context, admin *client.Client, args []strin
 	if err != nil {
 		return err
 	}
+	c.printExposure(p)
 	return c.printFleetPointer(p)
+}
+
+// printExposure says what the pointer gives away. It writes to standard error, since the result is the pointer.
+func (c *fleetApply) printExposure(p api.FleetPointer) {
+	if p.Fleet.Exposure != "" {
+		c.stderrLinef("%s", withFlags(p.Fleet.Exposure))
+	}
+	for _, part := range p.Readable {
+		c.stderrLinef("  still readable: %s", part)
+	}
 }
 
 type fleetPointer struct {
@@ -103,6 +115,7 @@ func (c *fleetRotate) run(ctx context.Context, admin *client.Client, args []stri
 
 func (a *app) printFleetPointer(p api.FleetPointer) error {
 	p.Warnings = allWithFlags(p.Warnings)
+	p.Fleet = fleetWithFlags(p.Fleet)
 	a.printWarnings(p.Warnings)
 	a.stderrLinef("fleet %s is at revision %d; this is pointer generation %d",
 		p.Fleet.Name, p.Revision, p.Fleet.Generation)

@@ -33,6 +33,7 @@ func (a *app) printFleetDetails(f api.Fleet) {
 		"State", string(f.State),
 		"Format", f.Options.Format,
 		"Options", formatOptionsAsFlags(f.Options),
+		"Exposure", f.Exposure,
 		"Machines", formatStateCounts(activity.Machines),
 		"Outcomes", formatOutcomeCounts(activity.Outcomes),
 		"Limit", fmt.Sprintf("%d of %d used this hour", activity.LimitUsed, f.Limit),
@@ -83,7 +84,11 @@ func refusalRows(refusals []api.RefusalCount) [][]string {
 		if r.Capped {
 			count += "+"
 		}
-		rows = append(rows, []string{"hour of " + formatTime(&r.Hour), string(r.Reason), count})
+		failedCheck := ""
+		if r.Check != "" {
+			failedCheck = "failed check: " + r.Check
+		}
+		rows = append(rows, []string{"hour of " + formatTime(&r.Hour), string(r.Reason), count, failedCheck})
 	}
 	return rows
 }
@@ -100,6 +105,10 @@ func formatOptionsAsFlags(o api.FleetOptions) string {
 	addIf(o.Approve, "--approve")
 	addIf(o.Cluster != "", "--cluster", o.Cluster)
 	addIf(o.RequireRole != "", "--require-role", o.RequireRole)
+	addIf(o.Trust != "", "--trust", o.Trust)
+	for _, pattern := range o.Seal {
+		words = append(words, "--seal", shellQuoteIfNeeded(pattern))
+	}
 	for _, f := range o.SecretFiles {
 		words = append(words, "--secret-file", f.Path+"="+f.Secret)
 	}

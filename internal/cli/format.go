@@ -29,10 +29,13 @@ func formatTime(t *time.Time) string {
 	return t.UTC().Format(time.RFC3339)
 }
 
-// formatCount writes a number with its noun, as in "1 fleet" or "2 fleets".
+// formatCount writes a number with its noun, as in "1 fleet", "2 fleets" or "2 latches".
 func formatCount(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
+	}
+	if strings.HasSuffix(noun, "ch") {
+		return fmt.Sprintf("%d %ses", n, noun)
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }

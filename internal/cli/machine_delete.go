@@ -26,7 +26,7 @@ func (a *app) machineDeleteCommand() *cobra.Command {
 	c := &machineDelete{app: a}
 	cmd := a.newAdminCommand("delete NAME", "Revoke a machine, purge its bundle, and remove its record", c.run)
 	cmd.Flags().BoolVar(&c.releaseInstance, "release-instance", false,
-		"let its EC2 instance check in as another machine, as after a reinstall")
+		"let its instance check in as another machine, as after a reinstall")
 	return cmd
 }
 

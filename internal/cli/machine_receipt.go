@@ -46,6 +46,8 @@ func (a *app) printReceipt(r api.Receipt) {
 		"Machine", fmt.Sprintf("%s (%s), %s", m.Name, m.ID, m.State),
 		"Created by", m.CreatedBy,
 		"Fleet", formatFleetOrigin(m),
+		"Proven instance", formatProvenInstance(m),
+		"Sealed config", formatSealedDelivery(m.Sealed),
 		"Bundle hash", m.BundleHash,
 		"Object", r.Object,
 		"Delete confirmed", formatTime(m.PurgedAt),
@@ -59,4 +61,16 @@ func (a *app) printReceipt(r api.Receipt) {
 		rows = append(rows, []string{c.Where, c.What})
 	}
 	a.printSection("Copies that remain on the machine", rows, "none: nothing fetched the bundle")
+}
+
+// formatProvenInstance returns "" for a machine whose check-in proved no instance.
+func formatProvenInstance(m api.Machine) string {
+	switch {
+	case m.InstanceID == "":
+		return ""
+	case m.Trust != "":
+		return m.InstanceID + ", under the trust " + m.Trust
+	default:
+		return m.InstanceID + ", with the role " + m.RequireRole
+	}
 }

@@ -50,11 +50,15 @@ func formatTroubles(m api.Machine) string {
 			troubles = append(troubles, strings.ReplaceAll(string(eventType), "-", " "))
 		}
 	}
-	if m.State == api.StateRegistered && hasFilesIn(m, api.FilesWithheld) {
-		troubles = append(troubles, "files withheld")
+	subject := "files"
+	if m.Sealed != nil {
+		subject = "sealed config"
 	}
-	if whyFilesAreDelayed(m) != "" {
-		troubles = append(troubles, "files delayed")
+	if m.State == api.StateRegistered && releaseOf(m).state == api.FilesWithheld {
+		troubles = append(troubles, subject+" withheld")
+	}
+	if whyReleaseIsDelayed(m) != "" {
+		troubles = append(troubles, subject+" delayed")
 	}
 	if m.Reported != nil && m.Reported.Failed != "" {
 		troubles = append(troubles, fmt.Sprintf("reports failed: %.60s", m.Reported.Failed))
@@ -64,24 +68,6 @@ func formatTroubles(m api.Machine) string {
 
 func hasEvent(m api.Machine, eventType api.EventType) bool {
 	return slices.ContainsFunc(m.Timeline, func(e api.Event) bool { return e.Type == eventType })
-}
-
-func hasFilesIn(m api.Machine, state api.FileState) bool {
-	return m.SecretFiles != nil && m.SecretFiles.State == state
-}
-
-// whyFilesAreDelayed returns "" if the machine is not waiting for its secret files, or if the service
-// knows no cause.
-func whyFilesAreDelayed(m api.Machine) string {
-	if !hasFilesIn(m, api.FilesReleased) {
-		return ""
-	}
-	for _, e := range slices.Backward(m.Timeline) {
-		if e.Type == api.EventFilesDelayed {
-			return e.Detail
-		}
-	}
-	return ""
 }
 
 func (a *app) printMachineDetails(m api.Machine) {
@@ -96,7 +82,9 @@ func (a *app) printMachineDetails(m api.Machine) {
 		"Pointer works until", formatTime(m.ExpiresAt),
 		"Key fingerprint", m.KeyFingerprint,
 		"Required role", m.RequireRole,
+		"Trust", m.Trust,
 		"Instance", m.InstanceID,
+		"Sealed config", formatSealedDelivery(m.Sealed),
 		"Scrub", formatScrubResults(m),
 		"Warning", formatCloneWarning(m),
 	)

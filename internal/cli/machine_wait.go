@@ -30,14 +30,14 @@ With --provisioned it also waits for the machine to report the outcome of its co
 has no agent to report one, and an agent of an earlier release never does.
 
 Exit codes:
-  0  registered (or delivered, for a raw config), purged, and with its secret files;
-     with --provisioned, its outcome is also ok
+  0  registered (or delivered, for a raw config), purged, and with its secret files and
+     its sealed config; with --provisioned, its outcome is also ok
   1  the service could not be asked, or there is no such machine
   2  the command line is wrong, or has --provisioned for a raw config
   3  the timeout passed first
   4  expired
   5  revoked, terminated, deleted or replaced
-  6  registered, but its secret files were withheld
+  6  registered, but its secret files or its sealed config were withheld
   7  with --provisioned, its outcome is failed`
 	cmd.Flags().BoolVar(&c.provisioned, "provisioned", false,
 		"also wait until the machine reports that its provisioning has ended")
@@ -123,16 +123,15 @@ func isRegisteredOrDelivered(m api.Machine) bool {
 }
 
 func hasBootSucceeded(m api.Machine) bool {
-	hasAllFiles := m.SecretFiles == nil || hasFilesIn(m, api.FilesDelivered)
-	return isRegisteredOrDelivered(m) && m.PurgedAt != nil && hasAllFiles
+	return isRegisteredOrDelivered(m) && m.PurgedAt != nil && releaseOf(m).isComplete()
 }
 
 // bootFailure returns the error, with its exit code, for a boot that has failed. For any other it returns nil.
 func bootFailure(m api.Machine) error {
+	r := releaseOf(m)
 	switch {
-	case isRegisteredOrDelivered(m) && hasFilesIn(m, api.FilesWithheld):
-		return exitErrorf(exitWithheld,
-			"%s is registered, but its secret files were withheld: %s", m.Name, m.SecretFiles.Reason)
+	case isRegisteredOrDelivered(m) && r.state == api.FilesWithheld:
+		return exitErrorf(exitWithheld, "%s is registered, but its %s %s withheld: %s", m.Name, r.what, r.verb, r.reason)
 	case m.State == api.StateExpired:
 		return exitErrorf(exitExpired, "%s expired: `kindling machine show %[1]s` tells how far it got", m.Name)
 	case m.State == api.StateRevoked || m.State == api.StateTerminated:
@@ -156,10 +155,13 @@ func provisioningFailure(m api.Machine) error {
 }
 
 func formatWaitingFor(m api.Machine) string {
-	delay := whyFilesAreDelayed(m)
+	delay := whyReleaseIsDelayed(m)
+	refusal := lastDetailOf(m, api.EventCheckinRefused)
 	switch {
 	case m.State == api.StatePending:
 		return "waiting for the first fetch"
+	case m.State == api.StateBooting && refusal != "":
+		return "waiting for the check-in; one was refused: " + refusal
 	case m.State == api.StateBooting:
 		return "waiting for the check-in"
 	case m.State == api.StateUnapproved:
@@ -167,9 +169,9 @@ func formatWaitingFor(m api.Machine) string {
 	case hasBootSucceeded(m):
 		return "waiting for the outcome of its provisioning"
 	case delay != "":
-		return "waiting for its secret files: " + delay
+		return "waiting for its " + releaseOf(m).what + ": " + delay
 	case m.PurgedAt != nil:
-		return "waiting for the agent to confirm its secret files"
+		return "waiting for the agent to confirm its " + releaseOf(m).what
 	default:
 		return "waiting for the purge"
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 
 	"kindling/api"
 )
@@ -87,7 +88,18 @@ func machineWithFlags(m api.Machine) api.Machine {
 		files.Reason = withFlags(files.Reason)
 		m.SecretFiles = &files
 	}
+	if m.Sealed != nil {
+		sealed := *m.Sealed
+		sealed.Reason = withFlags(sealed.Reason)
+		m.Sealed = &sealed
+	}
 	return m
+}
+
+// fleetWithFlags is like machineWithFlags, for a fleet.
+func fleetWithFlags(f api.Fleet) api.Fleet {
+	f.Exposure = withFlags(f.Exposure)
+	return f
 }
 
 // errorMessage returns an error's message as the command prints it.
@@ -95,6 +107,10 @@ func errorMessage(err error) string {
 	message := withFlags(err.Error())
 	if _, isPrivateCA := errors.AsType[x509.UnknownAuthorityError](err); isPrivateCA {
 		message += ": for a private CA, set KINDLING_CA_FILE"
+	}
+	// Every release says this of a route or a field that it does not know, and gives it no reason of its own.
+	if strings.HasSuffix(message, "as new as the client") {
+		message += "; if it is older than this command, update the service"
 	}
 	return message
 }

@@ -60,6 +60,16 @@ func runJSON[T any](s *shell, line string) T {
 	return result
 }
 
+// expectNone fails the test if the list command of any of the groups lists something.
+func (s *shell) expectNone(groups ...string) {
+	s.t.Helper()
+	for _, group := range groups {
+		if listed := s.run(0, group+" list --json").stdout; listed != "[]\n" {
+			s.t.Errorf("%s list has %s", group, listed)
+		}
+	}
+}
+
 func tempFile(t *testing.T, contents string) string {
 	path := filepath.Join(t.TempDir(), "file")
 	Check(t, os.WriteFile(path, []byte(contents), 0o600))

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 
 	"kindling/api"
 	"kindling/client"
+	"kindling/internal/identity"
 )
 
 // maxTrustFile bounds what is read of --jwks and --ek-hash-file. The limits of a trust itself are lower.
@@ -53,7 +55,7 @@ The flags are the whole of the rule, which counts from the next check-in. Each k
 		"the shell `COMMAND` that prints a token for $KINDLING_AUDIENCE; whoever has a pointer can read it")
 	flags.StringArrayVar(&c.rule.EKHashes, "ek-hash", nil,
 		"admit the TPM whose endorsement key has this SHA-256, in `HEX`; repeatable")
-	flags.StringVar(&c.ekHashesPath, "ek-hash-file", "", "a `FILE` of such hashes, separated by white space")
+	flags.StringVar(&c.ekHashesPath, "ek-hash-file", "", "a `FILE` of such hashes, one a line; # begins a comment")
 	return cmd
 }
 
@@ -89,7 +91,7 @@ func (c *trustSet) readRule() (api.TrustRule, error) {
 		}
 	}
 	if c.ekHashesPath != "" {
-		hashes, err := c.readEKHashes()
+		hashes, err := c.readList(c.ekHashesPath, maxTrustFile, checkEKHash)
 		if err != nil {
 			return api.TrustRule{}, fmt.Errorf("--ek-hash-file: %w", err)
 		}
@@ -123,16 +125,11 @@ func (c *trustSet) readJWKS() (string, error) {
 	return jwks, nil
 }
 
-func (c *trustSet) readEKHashes() ([]string, error) {
-	text, err := c.readText(c.ekHashesPath, maxTrustFile)
-	if err != nil {
-		return nil, err
+func checkEKHash(text string) error {
+	if identity.NormalizeEKHash(text) == "" {
+		return errors.New("expected the SHA-256 of an endorsement key, as 64 hex digits")
 	}
-	hashes := strings.Fields(string(text))
-	if len(hashes) == 0 {
-		return nil, errEmptyFile(c.ekHashesPath)
-	}
-	return hashes, nil
+	return nil
 }
 
 func errEmptyFile(path string) error {

@@ -1,8 +1,6 @@
 package identity
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"net/url"
 	"slices"
 	"strings"
@@ -76,8 +74,7 @@ func (oidcToken) instance(r Rule, signed claims) (string, error) {
 			"must be one of 1 to %d letters, digits and characters of %s",
 			r.InstanceClaim, describe(claim), maxInstanceName, instanceSymbols)
 	}
-	issuer := sha256.Sum256([]byte(r.Issuer))
-	return "oidc:" + hex.EncodeToString(issuer[:6]) + ":" + name, nil
+	return OIDCInstanceID(r.Issuer, name), nil
 }
 
 // presetFor returns the kind that is made for an issuer which checkIssuer accepts, or "".

@@ -16,7 +16,6 @@ import (
 	"github.com/google/go-tpm/legacy/tpm2"
 	"github.com/google/go-tpm/legacy/tpm2/credactivation"
 
-	"kindling/internal/charset"
 	"kindling/internal/token"
 )
 
@@ -46,12 +45,11 @@ func (tpmCredential) fields() []string { return []string{"ekHashes"} }
 func (tpmCredential) normalize(r Rule) (Rule, error) {
 	hashes := make([]string, len(r.EKHashes))
 	for i, given := range r.EKHashes {
-		digits := strings.ReplaceAll(given, ":", "")
-		if len(digits) != 2*sha256.Size || !charset.Only(digits, charset.Hex+"ABCDEF") {
+		hashes[i] = NormalizeEKHash(given)
+		if hashes[i] == "" {
 			return Rule{}, invalid("entry %d of `ekHashes` is not 64 hex digits: "+
 				"give the SHA-256 of the endorsement key's public key in DER", i+1)
 		}
-		hashes[i] = strings.ToLower(digits)
 	}
 	r.EKHashes = sortedSet(hashes)
 	if len(r.EKHashes) == 0 {

@@ -133,6 +133,14 @@ Resources:
         PasswordLength: 64
         ExcludePunctuation: true
 
+  DoctorSecret:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Name: !Sub "kindling/${AWS::StackName}/kindling-doctor"
+      Description: It protects nothing. kindling doctor takes it as a secret file, to see that secret files work.
+      KmsKeyId: !If [HasKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+      GenerateSecretString: {PasswordLength: 32, ExcludePunctuation: true}
+
   # Not retained: deleting the stack fails while the bucket still holds a config.
   Bucket:
     Type: AWS::S3::Bucket

@@ -12,6 +12,9 @@ type Diagnosis struct {
 	// RequiredRoles are the roles that fleets and waiting machines require. The service cannot read
 	// IAM, so it is for the caller to check who may assume them.
 	RequiredRoles []string `json:"requiredRoles,omitempty"`
+	// TrialSecret names a secret of no value, with which the caller can try a secret file. It is empty
+	// from a service that is too old to have trusts and sealed fleets.
+	TrialSecret string `json:"trialSecret,omitempty"`
 }
 
 // Verdict is how one check came out.

@@ -840,6 +840,7 @@ components:
       properties:
         findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
         requiredRoles: {$ref: "#/components/schemas/Strings"}
+        trialSecret: {type: string, description: "The name of a secret of no value, for trying a secret file."}
     Finding:
       type: object
       required: [check, verdict, detail]

@@ -28,7 +28,8 @@ const sampleConfig = `{
 
 const demoMachineName = "demo"
 
-// demo takes one machine through the real service, over HTTP. It verifies each step before it reports it.
+// demo takes one machine, and then a sealed fleet, through the real service, over HTTP. It verifies each
+// step before it reports it.
 type demo struct {
 	*app
 	configPath string
@@ -43,14 +44,16 @@ type demoStep struct {
 }
 
 type demoResult struct {
-	Machine api.Machine `json:"machine"`
-	Steps   []demoStep  `json:"steps"`
+	Machine     api.Machine      `json:"machine"`
+	SealedFleet sealedDemoResult `json:"sealedFleet"`
+	Steps       []demoStep       `json:"steps"`
 }
 
 func (a *app) demoCommand() *cobra.Command {
 	d := &demo{app: a}
-	cmd := newCommand("demo", "Show the whole life of a machine, on this computer alone", d.run)
-	cmd.Flags().StringVar(&d.configPath, "config", "", "use your own config `FILE`; it is neither applied nor printed")
+	cmd := newCommand("demo", "Show the whole life of a machine, and a sealed fleet, on this computer alone", d.run)
+	cmd.Flags().StringVar(&d.configPath, "config", "",
+		"give the machine your own config `FILE`; it is neither applied nor printed")
 	addFormatFlag(cmd, &d.format)
 	return cmd
 }
@@ -98,40 +101,55 @@ func (d *demo) runSteps(ctx context.Context, server *localServer, config provisi
 	if err != nil {
 		return err
 	}
-	m, err := d.createMachine(ctx, admin, config)
+	record, err := d.runMachineSteps(ctx, server, admin, config)
 	if err != nil {
 		return err
 	}
+	if !d.json {
+		d.printTimeline(record)
+		d.writeStdout("\nA fleet has one pointer for all its machines, and it is never spent. So seal the config:\n\n")
+	}
+	sealed, err := d.runSealedSteps(ctx, admin)
+	if err != nil {
+		return err
+	}
+	return d.printResultIfJSON(demoResult{Machine: record, SealedFleet: sealed, Steps: d.steps})
+}
+
+// runMachineSteps returns the machine's record.
+func (d *demo) runMachineSteps(
+	ctx context.Context, server *localServer, admin *client.Client, config provisioner.Config,
+) (api.Machine, error) {
+	m, err := d.createMachine(ctx, admin, config)
+	if err != nil {
+		return api.Machine{}, err
+	}
 
 	if err := fetchAndCompare(ctx, m, config.Data); err != nil {
-		return err
+		return api.Machine{}, err
 	}
 	d.reportStep("fetch", "The machine followed a signed redirect and got the config, byte for byte.")
 
 	answer, err := m.CheckIn(ctx)
 	if err != nil {
-		return err
+		return api.Machine{}, err
 	}
 	d.reportStep("check in", "The machine is %s, with key fingerprint %s.", answer.State, answer.KeyFingerprint)
 
 	objectsLeft, _, err := server.folder.Objects.List(ctx, store.Query{Limit: 1})
 	if err != nil || len(objectsLeft) > 0 {
-		return errors.Join(errors.New("the bundle was not purged"), err)
+		return api.Machine{}, errors.Join(errors.New("the bundle was not purged"), err)
 	}
 	d.reportStep("purge", "The bundle is gone from the store.")
 
 	err = m.Fetch(ctx)
 	if api.ReasonOf(err) != api.ReasonSpent {
-		return errors.Join(errors.New("the replay was not refused"), err)
+		return api.Machine{}, errors.Join(errors.New("the replay was not refused"), err)
 	}
 	d.reportStep("replay", "The same pointer is now refused with 410 Gone.")
 
 	record, err := admin.Machine(ctx, demoMachineName)
-	if err != nil {
-		return err
-	}
-	record = machineWithFlags(record)
-	return d.printResult(demoResult{Machine: record, Steps: d.steps}, func() { d.printTimeline(record) })
+	return machineWithFlags(record), err
 }
 
 func (d *demo) createMachine(
@@ -159,7 +177,7 @@ func (d *demo) reportStep(name, format string, args ...any) {
 	step := demoStep{Step: name, Result: fmt.Sprintf(format, args...)}
 	d.steps = append(d.steps, step)
 	if !d.json {
-		d.stdoutLinef("%d. %-9s %s", len(d.steps), step.Step, step.Result)
+		d.stdoutLinef("%-12s %s", fmt.Sprintf("%d. %s", len(d.steps), step.Step), step.Result)
 	}
 }
 

@@ -21,7 +21,7 @@ type doctor struct {
 
 func (a *app) doctorCommand() *cobra.Command {
 	d := &doctor{app: a}
-	const short = "Check a live service, and take a throwaway machine and fleet through their lives"
+	const short = "Check a live service, and take throwaway machines through a plain, a fleet's and a sealed boot"
 	cmd := a.newAdminCommand("doctor", short, d.run)
 	cmd.Long = cmd.Short + `.
 
@@ -84,7 +84,10 @@ func (d *doctor) checkReachableService(ctx context.Context, diagnosis api.Diagno
 	}
 	booted := d.checkThrowawayMachine(ctx)
 	if booted {
-		d.checkThrowawayFleet(ctx)
+		booted = d.checkThrowawayFleet(ctx)
+	}
+	if booted {
+		d.checkSealedBoot(ctx, diagnosis.TrialSecret)
 	}
 }
 

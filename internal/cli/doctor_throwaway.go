@@ -123,8 +123,8 @@ func (d *doctor) checkReplayIsRefused(ctx context.Context, m *bootclient.Machine
 }
 
 // checkThrowawayFleet fetches a config as a machine of a new fleet. For that the register function
-// needs rights that it does not use for a single machine.
-func (d *doctor) checkThrowawayFleet(ctx context.Context) {
+// needs rights that it does not use for a single machine. It reports whether the fetch succeeded.
+func (d *doctor) checkThrowawayFleet(ctx context.Context) (fetched bool) {
 	name := newThrowawayName()
 	err := d.applyFleetAndFetch(ctx, name)
 	d.addFinding(err, checkText{
@@ -137,7 +137,7 @@ func (d *doctor) checkThrowawayFleet(ctx context.Context) {
 	ctx = context.WithoutCancel(ctx)
 	_, fleetErr := d.admin.DeleteFleet(ctx, name)
 	if isNotFound(fleetErr) {
-		return
+		return false
 	}
 	machinesErr := d.deleteMachinesOfFleet(ctx, name)
 	d.addFinding(cmp.Or(fleetErr, machinesErr), checkText{
@@ -146,6 +146,7 @@ func (d *doctor) checkThrowawayFleet(ctx context.Context) {
 		fix: "mend the cause, then run `kindling fleet delete " + name + "` " +
 			"and `kindling machine prune --fleet " + name + "`",
 	})
+	return err == nil
 }
 
 func (d *doctor) applyFleetAndFetch(ctx context.Context, name string) error {

@@ -1,6 +1,6 @@
 // Package doctor checks a running service from the inside: whether its purges work, whether its
-// fleets can boot, and how its bucket is set up. `kindling doctor` adds the checks that can only be
-// made from the outside.
+// fleets can boot and its trusts have their keys, and how its bucket is set up. `kindling doctor` adds
+// the checks that can only be made from the outside.
 package doctor
 
 import (
@@ -54,28 +54,39 @@ type Diagnosis struct {
 	// RequiredRoles are the roles that fleets and waiting machines require. The service cannot read IAM,
 	// so the caller checks who may assume them.
 	RequiredRoles []string
+	// TrialSecret is the full name of store.TrialSecret.
+	TrialSecret string
+}
+
+// Host is what the doctor needs to know of where the service runs.
+type Host struct {
+	// Bucket is nil where objects are files, which have no settings to check.
+	Bucket store.BucketSettings
+	// SecretPrefix is what the name of every secret begins with.
+	SecretPrefix string
 }
 
 // Doctor checks one service.
 type Doctor struct {
-	service    *service.Service
-	objects    store.Objects
-	bucket     store.BucketSettings
-	checkRoles bool
-	now        func() time.Time
-	random     io.Reader
+	service     *service.Service
+	objects     store.Objects
+	bucket      store.BucketSettings
+	trialSecret string
+	checkRoles  bool
+	now         func() time.Time
+	random      io.Reader
 }
 
-// New makes a Doctor for the service that was made from the config. The bucket is nil where objects
-// are files, which have no settings to check.
-func New(svc *service.Service, c service.Config, bucket store.BucketSettings) *Doctor {
+// New makes a Doctor for the service that was made from the config.
+func New(svc *service.Service, c service.Config, host Host) *Doctor {
 	return &Doctor{
-		service:    svc,
-		objects:    c.Objects,
-		bucket:     bucket,
-		checkRoles: c.VerifiesAWSSignatures(),
-		now:        c.Now,
-		random:     c.Random,
+		service:     svc,
+		objects:     c.Objects,
+		bucket:      host.Bucket,
+		trialSecret: host.SecretPrefix + store.TrialSecret,
+		checkRoles:  c.VerifiesAWSSignatures(),
+		now:         c.Now,
+		random:      c.Random,
 	}
 }
 
@@ -100,6 +111,7 @@ func (e *examination) checks() []check {
 		{"overdue purges", e.checkOverdue},
 		{"orphaned objects", e.checkOrphans},
 		{"fleets", e.checkFleets},
+		{"trusts", e.checkTrusts},
 		{"events", e.checkEvents},
 	}
 	if e.bucket != nil {
@@ -130,7 +142,7 @@ func (d *Doctor) Diagnose(ctx context.Context, eventTimeout time.Duration) (Diag
 		running.Go(func() { findings[i] = c.finding(ctx) })
 	}
 	running.Wait()
-	return Diagnosis{Findings: findings, RequiredRoles: e.requiredRoles}, nil
+	return Diagnosis{Findings: findings, RequiredRoles: e.requiredRoles, TrialSecret: d.trialSecret}, nil
 }
 
 // finding runs the check. One that cannot be made has failed.

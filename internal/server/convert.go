@@ -256,7 +256,9 @@ func diagnosisToAPI(d doctor.Diagnosis) api.Diagnosis {
 	findingToAPI := func(f doctor.Finding) api.Finding {
 		return api.Finding{Check: f.Check, Verdict: api.Verdict(f.Verdict), Detail: f.Detail, Fix: f.Fix}
 	}
-	return api.Diagnosis{Findings: convertAll(d.Findings, findingToAPI), RequiredRoles: d.RequiredRoles}
+	return api.Diagnosis{
+		Findings: convertAll(d.Findings, findingToAPI), RequiredRoles: d.RequiredRoles, TrialSecret: d.TrialSecret,
+	}
 }
 
 // convertAll never returns nil, so that an empty list is sent as [] and not as null.

@@ -109,6 +109,10 @@ type Ring interface {
 // MaxSecret is the largest secret, as in Secrets Manager.
 const MaxSecret = 64 << 10
 
+// TrialSecret is the name, after any prefix, of a secret that every service has. It protects nothing:
+// `kindling doctor` takes it as a secret file.
+const TrialSecret = "kindling-doctor"
+
 // Secrets holds the values of secret files.
 type Secrets interface {
 	// CheckName refuses a name that no machine may be given. It makes no call.

@@ -22,7 +22,7 @@ func (w *World) HandlerAs(caller service.Caller) http.Handler {
 	svc, config := w.Service(), w.Config()
 	info := server.RequestInfo{Identity: caller.Identity, Endpoint: cmp.Or(caller.Endpoint, w.endpoint)}
 	return server.New(server.Config{
-		Routes:   slices.Concat(server.MachineRoutes(svc), server.AdminRoutes(svc, doctor.New(svc, config, nil))),
+		Routes:   slices.Concat(server.MachineRoutes(svc), server.AdminRoutes(svc, doctor.New(svc, config, doctor.Host{}))),
 		Identify: func(*http.Request) server.RequestInfo { return info },
 		Log:      config.Log,
 		Metrics:  config.Metrics,

@@ -73,6 +73,7 @@ func passTheDoctor(s *stack) {
 	findings := s.doctor(0)
 	checks := []string{
 		"events", "sweep", "bucket lifecycle", "trial: purge", "trial: replay", "trial: fleet", "trial: fleet delete",
+		"trusts", "trial: proof", "trial: secret file", "trial: sealed release", "trial: sealed delete",
 	}
 	for _, name := range checks {
 		equal(s.t, "the verdict on "+name, findings[name].Verdict, api.VerdictOK)

@@ -62,6 +62,9 @@ func newStorage(t testing.TB) *storage {
 	_, err = s.s3.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &s.name})
 	check(t, err)
 	s.createSecret(s.name, fmt.Sprintf(`{"format":1,"seed":%q}`, (rand.Text() + rand.Text())[:48]))
+	var trial struct{ Name string }
+	resource(t, "DoctorSecret", &trial)
+	s.createSecret(strings.Replace(trial.Name, "${AWS::StackName}", s.name, 1), rand.Text())
 	return s
 }
 

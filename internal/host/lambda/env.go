@@ -68,9 +68,11 @@ func (e Env) bucket() *awsstore.Bucket {
 func (e Env) addSecrets(c *service.Config) {
 	client := secretsmanager.NewFromConfig(e.awsConfig("AWS_ENDPOINT_URL_SECRETS_MANAGER"))
 	c.Ring = &awsstore.Ring{Client: client, ID: e.require("KINDLING_KEY_RING")}
-	c.Secrets = &awsstore.Secrets{Client: client, Prefix: "kindling/" + e.require("KINDLING_STACK") + "/"}
+	c.Secrets = &awsstore.Secrets{Client: client, Prefix: e.secretPrefix()}
 	c.SigningRegion = e.require("AWS_REGION")
 }
+
+func (e Env) secretPrefix() string { return "kindling/" + e.require("KINDLING_STACK") + "/" }
 
 // awsConfig reads what Lambda provides and nothing else. The SDK's own loader would link, and consult,
 // sources of credentials that a function never has.

@@ -26,7 +26,8 @@ func Admin(env Env, validate, unchecked service.ValidateFunc) HTTPHandler {
 	config.Validate = validate
 	config.Unchecked = unchecked
 	svc := service.New(config)
-	routes := server.AdminRoutes(svc, doctor.New(svc, config, awsstore.Settings{Bucket: bucket}))
+	host := doctor.Host{Bucket: awsstore.Settings{Bucket: bucket}, SecretPrefix: env.secretPrefix()}
+	routes := server.AdminRoutes(svc, doctor.New(svc, config, host))
 	return newGatewayHandler(config, routes, env.Getenv("KINDLING_ENDPOINT"))
 }
 

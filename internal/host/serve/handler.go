@@ -29,7 +29,7 @@ func NewHandler(folder *bolt.Folder, endpoint string, svc *service.Service, c se
 	})
 	routes := slices.Concat(
 		server.MachineRoutes(svc),
-		server.AdminRoutes(svc, doctor.New(svc, c, nil)),
+		server.AdminRoutes(svc, doctor.New(svc, c, doctor.Host{})),
 		[]server.Route{download},
 	)
 	return server.New(server.Config{Routes: routes, Identify: identify, Log: c.Log, Metrics: c.Metrics})

@@ -1,13 +1,14 @@
 // Package bolt keeps Kindling's stores in one folder, for `kindling serve`: the records in a bbolt
 // database, and the objects, the key ring and the secrets in files. The folder holds:
 //
-//	kindling.db     the records
-//	objects/        the bundles and the fleets' revisions, each under its key
-//	keyring.json    the key ring
-//	secrets/        the values of secret files
-//	admin-token     the admin token
-//	download-key    the key that signs download URLs
-//	.kindling-tmp/  files that are being written
+//	kindling.db      the records
+//	objects/         the bundles and the fleets' revisions, each under its key
+//	keyring.json     the key ring
+//	secrets/         the values of secret files
+//	kindling-doctor  the value of the doctor's trial secret
+//	admin-token      the admin token
+//	download-key     the key that signs download URLs
+//	.kindling-tmp/   files that are being written
 package bolt
 
 import (
@@ -29,6 +30,8 @@ type Folder struct {
 	Ring       store.Ring
 	Secrets    store.Secrets
 	AdminToken string
+
+	dir string
 }
 
 // AdminTokenFile is the name of the file in a data folder that holds the admin token.
@@ -46,7 +49,7 @@ func Open(dir, publicURL string, now func() time.Time) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Folder{Records: records, Objects: &Objects{dir: objects, publicURL: publicURL, now: now}}
+	f := &Folder{Records: records, Objects: &Objects{dir: objects, publicURL: publicURL, now: now}, dir: dir}
 	if err := f.openFiles(dir); err != nil {
 		closeErr := records.Close()
 		return nil, errors.Join(err, closeErr)
@@ -73,7 +76,11 @@ func (f *Folder) openFiles(dir string) error {
 	if err := os.MkdirAll(secrets, 0o700); err != nil {
 		return err
 	}
-	f.Secrets = secretFolder(secrets)
+	_, err = scratch.readOrCreateSecret(filepath.Join(dir, store.TrialSecret))
+	if err != nil {
+		return err
+	}
+	f.Secrets = withTrialSecret{secretFolder(secrets), f.dir}
 
 	f.Objects.downloadKey, err = scratch.readOrCreateSecret(filepath.Join(dir, "download-key"))
 	if err != nil {

@@ -43,6 +43,21 @@ func (dir secretFolder) Read(_ context.Context, name string) ([]byte, error) {
 	return data, err
 }
 
+// withTrialSecret adds store.TrialSecret to a folder of secrets. That one is kept in the data folder,
+// because the folder of secrets is the operator's and may be read-only.
+type withTrialSecret struct {
+	secretFolder
+	dataDir string
+}
+
+// Read implements store.Secrets.
+func (s withTrialSecret) Read(ctx context.Context, name string) ([]byte, error) {
+	if name == store.TrialSecret {
+		return secretFolder(s.dataDir).Read(ctx, name)
+	}
+	return s.secretFolder.Read(ctx, name)
+}
+
 // UseSecrets makes the secrets come from dir, and not from secrets/ in the data folder.
 func (f *Folder) UseSecrets(dir string) error {
 	secrets, err := os.Stat(dir)
@@ -57,7 +72,7 @@ func (f *Folder) UseSecrets(dir string) error {
 		return fmt.Errorf("%s must be a folder that does not hold the data folder, "+
 			"or the signing keys could be named as a secret", dir)
 	}
-	f.Secrets = secretFolder(dir)
+	f.Secrets = withTrialSecret{secretFolder(dir), f.dir}
 	return nil
 }
 

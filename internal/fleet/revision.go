@@ -177,6 +177,7 @@ func (f *Fleet) GiveUpOldRevisions(now time.Time, owed map[int]bool) {
 		if !r.isOld(now) {
 			continue
 		}
+		//mutant:owed-revision-is-kept
 		if owed[r.Number] {
 			f.Revisions[i].KeepUntil = now.Add(owedTime)
 		} else {

@@ -31,6 +31,7 @@ func (m *Machine) CheckIn(c Checkin) error {
 	if err := m.checkSecretUsable(); err != nil {
 		return err
 	}
+	//mutant:checkin-needs-instance
 	if m.RequiresProof() && c.Instance == "" {
 		return m.RefuseProof(c.Trigger, refusal.Forbidden, m.DescribeRequiredProof())
 	}
@@ -38,6 +39,7 @@ func (m *Machine) CheckIn(c Checkin) error {
 		m.acceptFirstCheckin(c)
 		return nil
 	}
+	//mutant:first-key-wins
 	if m.MachineKeyHash != HashKey(c.Key) || m.InstanceID != c.Instance {
 		return m.RecordConflict(c.Trigger,
 			"another machine key checked in first; a pointer boots one machine, so use a fleet for many")
@@ -71,6 +73,7 @@ func (m *Machine) acceptFirstCheckin(c Checkin) {
 	m.CheckedInAt = c.At
 	m.MachineKeyHash = HashKey(c.Key)
 	m.InstanceID = c.Instance
+	//mutant:first-checkin
 	m.moveTo(state, c.Trigger, EventCheckedIn, detail)
 
 	// Rule 7: the decision about the secret files is stored in the same write as the key.

@@ -158,6 +158,7 @@ func (m *Machine) DueAt() time.Time {
 // IsWaiting reports whether an honest machine may still fetch or check in. Until then the record needs its
 // signing key, its trust and its sealed config. Once it is false it stays false. Call ApplyDeadlines first.
 func (m *Machine) IsWaiting() bool {
+	//mutant:waits-for-approval
 	waitsForApproval := m.State == Unapproved && m.Files.State == FilesOwed
 	return m.WantsBundle() || waitsForApproval || m.Files.State == FilesReleased
 }

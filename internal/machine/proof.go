@@ -13,6 +13,7 @@ func (m *Machine) RefuseProof(t Trigger, reason refusal.Reason, detail string) e
 	if err := m.checkSecretUsable(); err != nil {
 		return err
 	}
+	//mutant:refused-proof-is-only-noted
 	m.addEvent(t, EventCheckinRefused, detail)
 	return refusal.New(reason, "%s", detail)
 }

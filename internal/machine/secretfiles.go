@@ -67,6 +67,7 @@ func (m *Machine) releaseFiles(now time.Time) {
 	m.Files.Until = now.Add(ReleaseLifetime)
 	detail := ""
 	if m.Sealed {
+		//mutant:sealed-release-lasts
 		m.Files.Until = now.Add(SealedReleaseLifetime)
 		detail = fmt.Sprintf("the sealed config of revision %d", m.Origin.Revision)
 	}

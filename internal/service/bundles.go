@@ -29,6 +29,7 @@ func (b *bundles) render(
 	if err != nil {
 		return nil, errCannotSeal(m, err)
 	}
+	//mutant:bundle-holds-open-part
 	return provisioner.For(config.Kind.Format).RenderBundle(parts.Open, settings), nil
 }
 

@@ -67,6 +67,7 @@ func (s *Checkins) CheckIn(ctx context.Context, caller Caller, req CheckinReques
 	}
 	who := claimant{caller, s.clock.trigger(caller), claims, signingKey, req.Key}
 	// Rule 9: nothing is latched or spent until the proof has held.
+	//mutant:proof-first
 	instance, err := s.proofs.verify(ctx, who, req.Proof)
 	if err != nil {
 		return CheckedIn{}, err

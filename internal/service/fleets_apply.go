@@ -93,6 +93,7 @@ func (s *Fleets) validate(ctx context.Context, caller Caller, req ApplyRequest) 
 	if err != nil {
 		return nil, err
 	}
+	//mutant:seal-needs-guard
 	if err := checkGuarded(options); err != nil {
 		return nil, err
 	}

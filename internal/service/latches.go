@@ -58,6 +58,7 @@ func (s *Latches) take(ctx context.Context, checkin machine.Checkin, secret toke
 	if checkin.Instance == "" {
 		return nil
 	}
+	//mutant:latch-by-instance
 	slot, err := s.table.Update(ctx, checkin.Instance, func(slot *store.Slot[Latch]) error {
 		//mutant:latch-stays-closed
 		if slot.Record == nil {
@@ -134,6 +135,7 @@ func (s *Latches) InstanceTerminated(ctx context.Context, instance string) (wasL
 	}
 	_, err = s.table.UpdateSlot(ctx, slot, func(slot *store.Slot[Latch]) error {
 		if slot.Record != nil && slot.Record.DropAt.IsZero() {
+			//mutant:latch-dropped-after-termination
 			slot.Record.DropAt = trigger.At.Add(latchAfterlife)
 		}
 		return nil

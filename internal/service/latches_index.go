@@ -28,6 +28,7 @@ func (s *Latches) findByMachine(ctx context.Context, machineName string) (held [
 	if err != nil {
 		return nil, err
 	}
+	//mutant:scan-until-indexed
 	if last == nil || !last.Latches.Done {
 		err = s.table.Each(ctx, "", keepIfHeld)
 		return held, err
@@ -72,6 +73,7 @@ func (s *Latches) index(ctx context.Context, l *Latch) error {
 	}
 	_, err := s.table.Update(ctx, l.Instance, func(slot *store.Slot[Latch]) error {
 		if slot.Record != nil && slot.Record.LatchedAt.IsZero() {
+			//mutant:old-latch-is-indexed
 			slot.Record.LatchedAt = s.clock.now()
 		}
 		return nil

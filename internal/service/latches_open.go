@@ -71,6 +71,7 @@ func (s *Latches) Open(ctx context.Context, machineName string) (instances []str
 		return nil, err
 	}
 	for _, l := range held {
+		//mutant:release-spares-live-machine
 		if current != nil && current.ID == l.MachineID {
 			continue
 		}

@@ -42,6 +42,7 @@ type claimant struct {
 
 // binding is what a proof must be made for, so that it serves nobody else.
 func (c claimant) binding() identity.Binding {
+	//mutant:proof-is-bound
 	return identity.Binding{Endpoint: c.caller.Endpoint, MachineID: c.secret.ID, KeyHash: machine.HashKey(c.machineKey)}
 }
 
@@ -100,6 +101,7 @@ func (p *proofs) challenge(
 // A trust can be missing if it was deleted just as a machine began to need it. That machine is told to wait,
 // since an operator can set the trust again.
 func (p *proofs) findTrust(ctx context.Context, who claimant) (*Trust, error) {
+	//mutant:trust-read-each-time
 	trust, err := p.trusts.Find(ctx, who.secret.Trust)
 	if err != nil || trust != nil {
 		return trust, err

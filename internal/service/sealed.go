@@ -40,9 +40,11 @@ func (s *sealedConfigs) release(ctx context.Context, m *machine.Machine, key tok
 	if err != nil {
 		return CheckedIn{}, err
 	}
+	//mutant:sealed-from-own-fleet
 	if f == nil || f.ID != m.Origin.FleetID || f.State() == fleet.Revoked {
 		return s.withhold(ctx, m, "an operator revoked or deleted the fleet")
 	}
+	//mutant:sealed-from-own-revision
 	revision := f.WantedRevision(m.Origin.Revision)
 	if revision == nil {
 		return s.withhold(ctx, m, "the fleet no longer has the revision that this machine fetched: replace the machine")

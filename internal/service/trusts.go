@@ -153,6 +153,7 @@ func (s *Trusts) Delete(ctx context.Context, name string) (*Trust, error) {
 	if err != nil {
 		return nil, err
 	}
+	//mutant:trust-in-use-stays
 	if err := s.checkUnused(ctx, name); err != nil {
 		return nil, err
 	}

@@ -1,7 +1,7 @@
 package simulation
 
-// A mutant is the service with one ordering rule of docs/design.md, or one clause of a rule, broken on
-// purpose. The simulation must notice each. anchors_test.go explains how an edit finds its place.
+// A mutant is the service with one rule broken on purpose: an ordering rule of docs/design.md, a clause of one,
+// or another safeguard. The simulation must notice each. anchors_test.go explains how an edit finds its place.
 
 type mutant struct {
 	name  string
@@ -102,6 +102,79 @@ var mutants = []mutant{
 			holder, err := $receiver.machines.Find(ctx, $1.Record.Machine)
 			return err == nil && holder == nil
 		}()`),
+	}},
+
+	{"rule 9: the latch is taken before the proof", []edit{
+		// The signer's ARN ends in the instance's ID, which is ten characters long in the simulation.
+		replace("proof-first", `
+			if signer := $5.caller.Identity; signer != "" {
+				claimed := machine.Checkin{Trigger: $5.trigger, Instance: signer[len(signer)-10:]}
+				_ = $receiver.latches.take(ctx, claimed, $5.secret)
+			}
+			$statement`),
+	}},
+	{"rule 9: a check-in goes on after a failed proof", []edit{
+		replace("proof-first", "$statement; if refusal.Is($2) { $2 = nil }"),
+		never("checkin-needs-instance"),
+	}},
+	{"rule 9: a failed proof spends the pointer", []edit{
+		replace("refused-proof-is-only-noted", "$statement; if $1.WantsBundle() { $1.Revoke($2) }"),
+	}},
+
+	{"proofs: the audience ignores the key", []edit{
+		replace("proof-is-bound", `bound := $value; bound.KeyHash = ""; return bound`),
+	}},
+	{"proofs: the audience ignores the machine", []edit{
+		replace("proof-is-bound", `bound := $value; bound.MachineID = ""; return bound`),
+	}},
+	{"trusts: a function keeps the trusts that it has read", []edit{
+		// An edit cannot add a field, so the cache is a closure in one that only a write would use.
+		replace("trust-read-each-time", `
+			$1, $2 := &Trust{}, error(nil)
+			if recall := $receiver.trusts.Expires; recall != nil {
+				recall($1)
+			}
+			if $1.Name != $5.secret.Trust {
+				$1, $2 = $value
+			}
+			if $1 != nil {
+				$receiver.trusts.Expires = func(into *Trust) time.Time { *into = *$1; return time.Time{} }
+			}`),
+	}},
+	{"trusts: one that is in use can be deleted", []edit{never("trust-in-use-stays")}},
+
+	{"latches: each trust has its own", []edit{
+		replace("latch-by-instance", "$5.Instance += secret.Trust; $statement"),
+	}},
+	{"latches: a release believes the index before the sweep has filled it", []edit{never("scan-until-indexed")}},
+	{"latches: the sweep indexes no old latch", []edit{skip("old-latch-is-indexed")}},
+	{"latches: a release opens that of a machine with a record", []edit{never("release-spares-live-machine")}},
+	{"latches: that of a terminated instance stays", []edit{skip("latch-dropped-after-termination")}},
+
+	{"sealing: a fleet needs no proof and no approval", []edit{never("seal-needs-guard")}},
+	{"sealing: the bundle holds the sealed part", []edit{
+		replace("bundle-holds-open-part", "$2.Open, $3.Sealed = $1, false; $statement"),
+	}},
+	{"sealing: the release comes before the approval", []edit{
+		replace("first-checkin", "$statement; if !late { $1.releaseFiles($3.At) }"),
+	}},
+	{"sealing: a second machine key is accepted", []edit{never("first-key-wins")}},
+	{"sealing: a piece needs no release", []edit{
+		newCondition("files-follow-stored-decision", "$condition && $6(proof-first).SealedFrom == nil"),
+	}},
+	{"sealing: a release lasts only an hour", []edit{
+		replace("sealed-release-lasts", "$target = $2.Add(ReleaseLifetime)"),
+	}},
+	{"sealing: the config comes from the current revision", []edit{
+		replace("sealed-from-own-revision", "$1 := $2.CurrentRevision()"),
+	}},
+	{"sealing: the config comes from a later fleet of the same name", []edit{
+		newCondition("sealed-from-own-fleet", "$1 == nil || $1.State() == fleet.Revoked"),
+	}},
+	{"sealing: the sweep gives up a revision that is owed", []edit{never("owed-revision-is-kept")}},
+	{"sealing: the sweep keeps a revision that is not owed", []edit{always("owed-revision-is-kept")}},
+	{"sealing: a machine that waits for approval is owed nothing", []edit{
+		replace("waits-for-approval", "$target := false"),
 	}},
 
 	{"limit: a place is checked but not taken on condition", []edit{

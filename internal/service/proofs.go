@@ -77,6 +77,7 @@ func (p *proofs) verifyTrust(ctx context.Context, who claimant, proof string) (s
 	defer cancel()
 	instance, err := p.verifier.Verify(limited, trust.Rule, who.binding(), who.signingKey, proof)
 	if err != nil {
+		//mutant:rejection-is-explained
 		return "", p.explain(ctx, who, err)
 	}
 	return instance, nil

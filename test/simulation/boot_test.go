@@ -185,10 +185,12 @@ func (w *world) download(p pointer, m *machineHistory) *bundle {
 }
 
 func (w *world) checkFleetBundle(m *machineHistory, o *object, config []byte) {
-	origin := m.stored.Origin
-	revisionKey := w.revisionKeys[revisionID{origin.FleetID, origin.Revision}]
-	w.require(bytes.Equal(config, w.revisionConfigs[revisionKey]), bundleIsPinned,
-		"%s does not hold revision %d", m.bundleKey, origin.Revision)
+	if m.isSealed {
+		w.require(len(config) == 0, sealedStaysOut, "%s holds a config", m.bundleKey)
+	} else {
+		w.require(bytes.Equal(config, m.config), bundleIsPinned,
+			"%s does not hold revision %d", m.bundleKey, m.stored.Origin.Revision)
+	}
 	// Two releases that race to store one bundle can leave the loser's hash in the record.
 	// A fleet's pointer pins no hash, so no boot depends on it.
 	w.require(o.hash() == m.stored.BundleHash || m.hashChanged, bundleIsPinned,

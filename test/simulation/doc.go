@@ -9,7 +9,11 @@
 //   - The plan is what the seed decides before the schedule starts, such as how often calls fail.
 //   - An actor is a goroutine that plays an operator, a host, an event or the sweep. Only one actor is
 //     awake at a time, and the others get their turn when it sleeps, as it does in every store call.
-//   - A host is what boots: an EC2 instance, or a pod on one. "Machine" means the service's record.
+//   - A host is what boots: an instance, or an intruder. "Machine" means the service's record.
+//   - An intruder is a host that has the user data and no right to the secrets. A pod also has its node's
+//     credentials, a guest has its own under a role that nothing admits, and a thief has a captured token.
+//   - An attempt is one try of a check-in. The simulation judges its proof from what the token was made
+//     for and from the trust's history, and not by verifying it.
 //   - A tick is a schedule's unit of time. Actors wake and deadlines fall just after a tick, which makes
 //     races common that would be rare in evenly spread time.
 //   - A function is one instance of the service, as Lambda would run it. It keeps its caches from one

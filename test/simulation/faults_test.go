@@ -18,7 +18,7 @@ type callPlan struct {
 	resendDelay time.Duration // extra time before the SDK sends it again
 }
 
-func (w *world) faultsAreOn() bool { return time.Since(w.start) < w.faultsLast }
+func (w *world) faultsAreOn() bool { return w.isSetUp && time.Since(w.start) < w.faultsLast }
 
 // interceptStoreCall takes one call to the store and back. Other actors can run on both ways.
 func (w *world) interceptStoreCall(ctx context.Context, c testkit.Call, do func() error) error {

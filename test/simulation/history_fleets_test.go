@@ -12,6 +12,8 @@ import (
 type fleetHistory struct {
 	stored         *fleet.Fleet // the last version that was written
 	removed        bool         // it was deleted or replaced
+	lastStoredAt   time.Time
+	endedAt        time.Time // when it was first stored as revoked
 	highestLimit   int
 	machinesByHour map[time.Time]int // how many were created in each
 }
@@ -72,6 +74,10 @@ func (w *world) fleetWritten(name string, record *fleet.Fleet) {
 	w.require(!f.isRevokedOrRemoved() || !record.RevokedAt.IsZero(), spentStaysSpent,
 		"fleet %s had ended, and is back", record.ID)
 	f.stored = record
+	f.lastStoredAt = time.Now()
+	if f.endedAt.IsZero() && !record.RevokedAt.IsZero() {
+		f.endedAt = time.Now()
+	}
 	f.highestLimit = max(f.highestLimit, record.Limit)
 	for _, r := range record.Revisions {
 		w.revisionKeys[revisionID{record.ID, r.Number}] = record.RevisionKey(r)

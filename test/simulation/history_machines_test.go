@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"slices"
 	"time"
 
 	"kindling/internal/machine"
@@ -11,10 +12,18 @@ type machineHistory struct {
 	stored    *machine.Machine // the last version that was written
 	bundleKey string
 
-	firstStoredAt    time.Time
-	spentAt          time.Time // when the stores first showed that it no longer wants its bundle
-	registeredAt     time.Time // when that state was first stored
-	filesConfirmedAt time.Time // when the service acknowledged the agent's confirmation
+	// These are set for a fleet's machine.
+	fleet       *fleetHistory
+	revisionKey string
+	config      []byte // that of its revision
+	isSealed    bool   // whether an operator applied that config with a seal
+
+	firstStoredAt     time.Time
+	lastStoredAt      time.Time
+	lostCredentialsAt time.Time // when it was first stored as revoked or terminated
+	spentAt           time.Time // when the stores first showed that it no longer wants its bundle
+	registeredAt      time.Time // when that state was first stored
+	filesConfirmedAt  time.Time // when the service acknowledged the agent's confirmation
 
 	removed           bool // it was deleted or replaced
 	checkedInOnTime   bool
@@ -39,21 +48,58 @@ func (m *machineHistory) hasLostCredentials() bool {
 	return m.removed || m.stored.State == machine.Revoked || m.stored.State == machine.Terminated
 }
 
-// isOwedFiles reports whether a check-in with its key must get files, now or after an approval.
+func (m *machineHistory) needsProof() bool {
+	return m.stored.RequiredRole != "" || m.stored.Trust != ""
+}
+
+// guard names what the machine needs beyond its check-in secret, or is empty.
+func (m *machineHistory) guard() string {
+	switch {
+	case m.stored.Trust != "":
+		return byTrust
+	case m.stored.RequiredRole != "":
+		return byRole
+	case m.stored.NeedsApproval:
+		return byApproval
+	default:
+		return ""
+	}
+}
+
+func (m *machineHistory) releaseLifetime() time.Duration {
+	if m.isSealed {
+		return machine.SealedReleaseLifetime
+	}
+	return machine.ReleaseLifetime
+}
+
+// isOwedFiles reports whether a check-in with its key must get its files and its sealed config, now or
+// after an approval.
 func (m *machineHistory) isOwedFiles() bool {
 	files := m.stored.Files
-	undelivered := len(files.List) > 0 && files.State != machine.FilesDelivered
+	if m.isSealed && m.fleet.isRevokedOrRemoved() {
+		return false
+	}
+	undelivered := (len(files.List) > 0 || m.isSealed) && files.State != machine.FilesDelivered
 	// The service counts from the start of the request that registered the machine, which can be
 	// earlier than the write by as much as that request's timeout.
-	stillReleased := m.registeredAt.IsZero() || time.Since(m.registeredAt) < machine.ReleaseLifetime-operatorTimeout
+	stillReleased := m.registeredAt.IsZero() || time.Since(m.registeredAt) < m.releaseLifetime()-operatorTimeout
 	return undelivered && stillReleased && m.checkedInOnTime && !m.hasLostCredentials()
+}
+
+// canBeOwed reports whether the machine is owed something, or would be after a check-in now.
+func (m *machineHistory) canBeOwed() bool { return m.tokenMustWork() || m.isOwedFiles() }
+
+// needsRevision reports whether the service must keep the machine's revision for its sealed config.
+func (m *machineHistory) needsRevision() bool {
+	return m.isSealed && m.canBeOwed() && !m.fleet.isRevokedOrRemoved()
 }
 
 // needsSigningKey reports whether the service must refuse to retire its key. The service need not keep
 // the key for a check-in that is late, for one that is repeated with no files owed, or for a machine
 // whose ticket an operator had just ended.
 func (m *machineHistory) needsSigningKey() bool {
-	return (m.tokenMustWork() || m.isOwedFiles()) && !m.ticketEndedMidHop
+	return m.canBeOwed() && !m.ticketEndedMidHop
 }
 
 func isPendingOrBooting(record *machine.Machine) bool {
@@ -61,7 +107,7 @@ func isPendingOrBooting(record *machine.Machine) bool {
 }
 
 // machineWritten checks one write and adds it to the history. The record is nil for a tombstone.
-func (w *world) machineWritten(name string, record *machine.Machine, deletedAt time.Time) {
+func (w *world) machineWritten(r *request, name string, record *machine.Machine, deletedAt time.Time) {
 	old := w.machineByName[name]
 	if old != nil && (record == nil || record.ID != old.stored.ID) {
 		old.removed = true
@@ -85,9 +131,11 @@ func (w *world) machineWritten(name string, record *machine.Machine, deletedAt t
 		m = w.addMachine(record)
 	}
 	w.checkNextVersion(m, record)
+	w.checkWhoWrites(r, m, record)
 	w.addNextVersion(m, record)
 	w.machineByName[name] = m
 	w.checkRetiredKeys()
+	w.checkOwedRevisions()
 }
 
 func (w *world) checkNextVersion(m *machineHistory, next *machine.Machine) {
@@ -101,6 +149,19 @@ func (w *world) checkNextVersion(m *machineHistory, next *machine.Machine) {
 	if !next.PurgedAt.IsZero() {
 		w.require(w.everDeleted[key] && !isPendingOrBooting(next), receiptIsTrue,
 			"%s is %s and stamped as purged, and deleted is %t", key, next.State, w.everDeleted[key])
+	}
+}
+
+// checkWhoWrites requires that a machine is checked in only after its latch is taken, and registered only
+// by its approval if it needs one.
+func (w *world) checkWhoWrites(r *request, m *machineHistory, next *machine.Machine) {
+	w.checkFailedProofSpendsNothing(r.checkin, m, next)
+	if m.needsProof() && m.stored.CheckedInAt.IsZero() && !next.CheckedInAt.IsZero() {
+		isLatched := slices.ContainsFunc(w.latches, func(l *latchHistory) bool { return l.holds(m) })
+		w.require(isLatched, oneKeyPerInstance, "%s is checked in, and no latch holds it", m.bundleKey)
+	}
+	if next.NeedsApproval && next.State == machine.Registered && m.registeredAt.IsZero() {
+		w.require(r.what == "approve "+next.Name, filesNeedRelease, "%s was registered by %q", m.bundleKey, r.what)
 	}
 }
 
@@ -123,7 +184,15 @@ func (w *world) addNextVersion(m *machineHistory, next *machine.Machine) {
 	if next.BundleHash != m.stored.BundleHash {
 		m.hashChanged = true
 	}
+	wasWithheld := m.stored.Files.State == machine.FilesWithheld
 	m.stored = next
+	m.lastStoredAt = time.Now()
+	if m.hasLostCredentials() && m.lostCredentialsAt.IsZero() {
+		m.lostCredentialsAt = time.Now()
+	}
+	if !wasWithheld && next.Files.State == machine.FilesWithheld {
+		w.checkWithholding(m)
+	}
 }
 
 // addMachine starts the history of an ID. For a fleet's machine it also checks the ticket and the limit.
@@ -138,6 +207,10 @@ func (w *world) addMachine(record *machine.Machine) *machineHistory {
 	if f == nil {
 		return m
 	}
+	m.fleet = f
+	m.revisionKey = w.revisionKeys[revisionID{f.stored.ID, record.Origin.Revision}]
+	m.config = w.revisionConfigs[m.revisionKey]
+	m.isSealed = hasSealedMark(m.config)
 	w.ticketUsed(record.Name, record.Origin.TicketAt, m)
 	m.ticketEndedMidHop = f.isRevokedOrRemoved() || !f.hasGeneration(record.Origin.Generation)
 

@@ -29,8 +29,11 @@ type history struct {
 	signingKeys    token.Ring           // the ring as it is now
 	allSigningKeys map[string]token.Key // by ID, with the retired ones
 
-	timesReleased map[string]int      // how often an operator has opened the latch, by instance
-	keysWithFiles map[string][]string // the machine keys that got secret files, by instance
+	trusts map[string][]trustVersion // by name, oldest first
+
+	latches         []*latchHistory
+	terminated      []string            // the instances that EC2 has terminated
+	keysWithSecrets map[string][]string // the machine keys that got secret files or a sealed config, by instance
 }
 
 func newHistory() history {
@@ -44,8 +47,8 @@ func newHistory() history {
 		bucket:          map[string]*object{},
 		everDeleted:     map[string]bool{},
 		allSigningKeys:  map[string]token.Key{},
-		timesReleased:   map[string]int{},
-		keysWithFiles:   map[string][]string{},
+		trusts:          map[string][]trustVersion{},
+		keysWithSecrets: map[string][]string{},
 	}
 }
 
@@ -71,12 +74,15 @@ func (w *world) objectWritten(key string, data []byte) {
 	if strings.HasPrefix(key, fleet.RevisionPrefix) {
 		_, config, _ := bytes.Cut(data, []byte("\n")) // the first line is a header
 		w.revisionConfigs[key] = config
+	} else {
+		w.require(!hasSealedMark(data), sealedStaysOut, "%s holds a sealed config", key)
 	}
 }
 
 func (w *world) objectDeleted(key string) {
 	delete(w.bucket, key)
 	w.everDeleted[key] = true
+	w.checkOwedRevisions()
 }
 
 func (w *world) ringWritten(keys token.Ring) {

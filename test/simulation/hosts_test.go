@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"kindling/internal/refusal"
 	"kindling/internal/service"
 )
 
@@ -14,9 +13,13 @@ type host struct {
 	*world
 	who        string
 	instance   string
+	role       string
 	hwid       string
 	machineKey string
-	isPod      bool
+
+	isIntruder bool            // it is a pod, a guest or a thief, so the service may refuse it
+	captured   *proof          // another host's, which a thief shows in place of its own
+	latchedAs  *machineHistory // the machine that an honest check-in has used up the instance for
 }
 
 // spawnHosts starts up to three hosts that boot from the pointers of the name. Some share a hardware ID.
@@ -27,13 +30,23 @@ func (w *world) spawnHosts(name string) {
 			world:    w,
 			who:      fmt.Sprint("host ", name, i),
 			instance: fmt.Sprintf("i-%s%07d", name, i),
+			role:     nodeRole,
 			hwid:     pick(w, sharedHWID, sharedHWID, ""),
+		}
+		if w.issuer != nil && w.chance(20) {
+			h.role = spareRole
+		}
+		if w.oldLatches && w.chance(60) {
+			w.storeOldLatch(h.instance)
 		}
 		w.spawn(0, func() { h.run(name) })
 	}
+	if w.needsProofs() && w.chance(25) {
+		w.spawnGuest(name)
+	}
 }
 
-// run boots the host and runs its agent. Then a pod on it tries for secret files, and the instance may
+// run boots the host and runs its agent. Then a pod on it tries for its secrets, and the instance may
 // be terminated.
 func (h *host) run(name string) {
 	h.sleepTicks(h.IntN(h.ticks / 2))
@@ -61,12 +74,28 @@ func (h *host) run(name string) {
 	}
 
 	h.sleepTicks(pick(h.world, 0, 0, 0, 1, 2))
-	latched := h.runAgent(b)
-	if !latched {
+	h.runAgentAndPods(name, b)
+}
+
+func (h *host) runAgentAndPods(name string, b *bundle) {
+	// A real pod starts after the agent. One that races it is served if it comes first, and then the node is not.
+	if b.machine.needsProof() && h.chance(10) {
+		rival := h.newPod()
+		h.spawn(0, func() { rival.askForEverything(rival.fetchAnother(name, b)) })
+		h.sleep(h.upTo(300 * time.Millisecond))
+		h.runAgent(b)
 		return
 	}
-	h.newPod().tryToStealFiles(name, b)
-	if h.chance(40) {
+
+	h.runAgent(b)
+	if h.latchedAs == nil && !b.machine.isSealed {
+		return
+	}
+	pod := h.newPod()
+	pod.latchedAs = h.latchedAs
+	pod.tryToSteal(name, b)
+	if h.latchedAs != nil && h.issuer != oidcIssuer && h.chance(40) {
+		h.terminated = append(h.terminated, h.instance)
 		h.sendEvent("terminated "+h.instance, func(ctx context.Context, s *service.Service) (bool, error) {
 			return s.Latches.InstanceTerminated(ctx, h.instance)
 		})
@@ -106,35 +135,5 @@ func (h *host) replayToken(p pointer) {
 			h.sleep(8 * 24 * time.Hour)
 		}
 		stranger.boot(p)
-	}
-}
-
-func (h *host) newPod() *host {
-	return &host{
-		world:    h.world,
-		who:      "pod on " + h.who,
-		instance: h.instance,
-		hwid:     pick(h.world, "", h.hwid),
-		isPod:    true,
-	}
-}
-
-// tryToStealFiles has a pod check in with machine keys of its own. It uses the secret in its node's
-// bundle, or that of a bundle which it fetches itself.
-func (h *host) tryToStealFiles(name string, b *bundle) {
-	for range h.IntN(3) {
-		h.sleepTicks(h.IntN(3))
-		p, _ := h.waitForPointer(name)
-		if h.chance(80) {
-			fresh, _ := h.boot(p)
-			if fresh != nil {
-				b = fresh
-			}
-		}
-		h.makeMachineKey()
-		_, err := h.checkIn(b)
-		if refusal.ReasonOf(err) == refusal.Conflict {
-			h.seen[podRefused]++
-		}
 	}
 }

@@ -19,10 +19,18 @@ const (
 	receiptIsTrue       invariant = "no receipt is false"
 	oneRecordPerTicket  invariant = "one ticket makes one record"
 	limitHolds          invariant = "the limit holds"
-	oneKeyPerInstance   invariant = "one instance releases files to one key"
-	filesNeedRelease    invariant = "files go out only while they are released"
+	oneKeyPerInstance   invariant = "one instance releases secrets to one key"
+	filesNeedRelease    invariant = "files and sealed configs go out only while they are released"
 	neverLockedOut      invariant = "an honest retry is never locked out"
 	retiredKeyUnneeded  invariant = "a retired key is needed by no live pointer"
+
+	proofIsJudged         invariant = "only a proof that the trust or the role admits passes"
+	failedProofIsHarmless invariant = "a failed proof takes no latch and spends nothing"
+	trustInUseStays       invariant = "a trust in use is not deleted"
+	latchesGo             invariant = "a latch goes when it is released, or its instance is terminated"
+	sealedStaysOut        invariant = "no bundle or record holds a sealed byte or a proof"
+	sealedIsWhole         invariant = "a machine gets the whole of its own revision"
+	owedRevisionIsKept    invariant = "a revision is kept while it can be owed"
 )
 
 // require notes that the invariant is broken unless the condition holds. Only the first violation is
@@ -52,7 +60,7 @@ func (w *world) checkRetiredKeys() {
 }
 
 // checkAtRest requires that every bundle is purged, and that the only objects left are the current
-// revisions of the active fleets.
+// revisions of the active fleets, and the sealed ones of machines that wait for their approval.
 func (w *world) checkAtRest() {
 	for _, m := range w.machines {
 		exists := w.bucket[m.bundleKey] != nil
@@ -61,15 +69,22 @@ func (w *world) checkAtRest() {
 		w.require(!exists, nothingRemains, "%s exists", m.bundleKey)
 		w.require(m.removed || hasReceipt, nothingRemains, "%s is %s and has no receipt", m.bundleKey, m.stored.State)
 	}
-	activeFleets := 0
+	wanted := map[string]bool{}
 	for _, f := range w.fleets {
 		if f.isRevokedOrRemoved() || f.stored.Revision == 0 {
 			continue
 		}
-		activeFleets++
 		key := w.revisionKeys[revisionID{f.stored.ID, f.stored.Revision}]
 		w.require(w.bucket[key] != nil, neverLockedOut, "the current revision %s is gone", key)
+		wanted[key] = true
 	}
-	w.require(len(w.bucket) == activeFleets, nothingRemains,
-		"%d objects exist, for %d active fleets", len(w.bucket), activeFleets)
+	for _, m := range w.machines {
+		if m.needsRevision() && !wanted[m.revisionKey] {
+			w.seen[revisionKeptForApproval]++
+			wanted[m.revisionKey] = true
+		}
+	}
+	w.require(len(w.bucket) == len(wanted), nothingRemains,
+		"%d objects exist, and %d revisions are wanted", len(w.bucket), len(wanted))
+	w.checkLatchesAtRest()
 }

@@ -127,6 +127,13 @@ var mutants = []mutant{
 	{"proofs: the audience ignores the machine", []edit{
 		replace("proof-is-bound", `bound := $value; bound.MachineID = ""; return bound`),
 	}},
+	{"proofs: the timeline quotes a refused token", []edit{
+		replace("rejection-is-explained", `
+			if rejection, ok := errors.AsType[*identity.Rejection]($4); ok {
+				rejection.Detail += proof
+			}
+			$statement`),
+	}},
 	{"trusts: a function keeps the trusts that it has read", []edit{
 		// An edit cannot add a field, so the cache is a closure in one that only a write would use.
 		replace("trust-read-each-time", `

@@ -11,9 +11,6 @@ import (
 	"kindling/internal/service"
 )
 
-// releaseInstancesCommand is how recordStore tells an operator's write of a latch from a check-in's.
-const releaseInstancesCommand = "release instances"
-
 var admin = service.Caller{Identity: "operator", Endpoint: "https://kindling.example.com"}
 
 // operator is an actor that gives commands.
@@ -31,6 +28,7 @@ var (
 		operator.applyFleet, operator.applyFleet, operator.rotateFleet, operator.revokeOrDeleteFleet,
 		operator.revoke, operator.delete, operator.delete,
 	}
+	latchCommands = []command{operator.releaseSomeInstances, operator.releaseSomeInstances, operator.openLatch}
 )
 
 // spawnOperators starts one or two operators. Each gives the first command, and then a few more from a
@@ -42,6 +40,9 @@ func (w *world) spawnOperators(name string, first command, others []command) {
 	}
 	if w.options.Approve {
 		chosen = append(chosen, operator.approve, operator.approve)
+	}
+	if w.oldLatches || w.needsProofs() && w.chance(20) {
+		chosen = append(chosen, pick(w, latchCommands...))
 	}
 	for i := range 1 + w.IntN(2) {
 		o := operator{w, fmt.Sprint("operator ", name, i)}
@@ -124,8 +125,9 @@ func (o operator) revoke() {
 	})
 }
 
-func (o operator) approve() {
-	name := o.pickMachineName()
+func (o operator) approve() { o.approveMachine(o.pickMachineName()) }
+
+func (o operator) approveMachine(name string) {
 	err := o.changeMachine("approve", name, func(ctx context.Context, s *service.Service) (*machine.Machine, error) {
 		return s.Machines.Approve(ctx, admin, name, "")
 	})
@@ -140,10 +142,8 @@ func (o operator) delete() {
 	err := o.changeMachine("delete", name, func(ctx context.Context, s *service.Service) (*machine.Machine, error) {
 		return s.Machines.Delete(ctx, admin, name, service.Precondition{})
 	})
-	if err == nil && o.options.RequireRole != "" && o.chance(30) {
-		_, _ = callAs(o, releaseInstancesCommand, func(ctx context.Context, s *service.Service) ([]string, error) {
-			return s.Latches.Open(ctx, name)
-		})
+	if err == nil && o.needsProofs() && o.chance(30) {
+		o.releaseInstances(name)
 	}
 }
 
@@ -156,15 +156,28 @@ func (o operator) changeMachine(verb, name string, handle handler[*machine.Machi
 	return err
 }
 
+// applyFleet now and then changes how the fleet's instances prove themselves.
 func (o operator) applyFleet() {
+	o.apply(fleetName, pick(o.world, o.options, o.options, o.options, o.options, o.otherOptions))
+}
+
+func (o operator) applyOtherFleet() { o.apply(otherFleetName, o.otherOptions) }
+
+// apply now and then leaves out the seal of a sealed fleet, or seals one that nothing guards.
+func (o operator) apply(name string, options machine.Options) {
 	req := service.ApplyRequest{
-		Name:    fleetName,
+		Name:    name,
 		Config:  o.pickConfig(),
-		Options: fleet.Options{Options: o.options},
+		Options: fleet.Options{Options: options},
 		Limit:   o.fleetLimit,
 	}
 	req.Options.Window = machine.Duration(o.pickTicks(1, 2, 3))
-	o.changeFleet("apply fleet", func(ctx context.Context, s *service.Service) (service.FleetPointer, error) {
+	if o.sealing && o.chance(90) || o.chance(3) {
+		req.Options.Seal = []string{"all"}
+		req.Config = fmt.Appendf(req.Config, "# %s\n", sealedMark)
+	}
+	what := fmt.Sprint("apply fleet ", name, ", seal ", req.Options.Seal)
+	o.changeFleet(name, what, func(ctx context.Context, s *service.Service) (service.FleetPointer, error) {
 		applied, err := s.Fleets.Apply(ctx, admin, req)
 		return applied.FleetPointer, err
 	})
@@ -173,16 +186,16 @@ func (o operator) applyFleet() {
 func (o operator) rotateFleet() {
 	grace := o.pickTicks(0, 1)
 	what := "rotate fleet with grace " + grace.String()
-	o.changeFleet(what, func(ctx context.Context, s *service.Service) (service.FleetPointer, error) {
+	o.changeFleet(fleetName, what, func(ctx context.Context, s *service.Service) (service.FleetPointer, error) {
 		return s.Fleets.Rotate(ctx, admin, fleetName, grace)
 	})
 }
 
 // changeFleet makes a request that answers with the fleet's pointer, and leaves that for the hosts.
-func (o operator) changeFleet(what string, handle handler[service.FleetPointer]) {
+func (o operator) changeFleet(name, what string, handle handler[service.FleetPointer]) {
 	answer, err := callAs(o, what, handle)
 	if err == nil {
-		o.pointers[fleetName] = append(o.pointers[fleetName], o.readPointer(answer.Pointer, ""))
+		o.pointers[name] = append(o.pointers[name], o.readPointer(answer.Pointer, ""))
 	}
 }
 

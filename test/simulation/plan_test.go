@@ -7,8 +7,6 @@ import (
 	"kindling/internal/service"
 )
 
-const nodeRole = "arn:aws:iam::123456789012:role/node"
-
 // plan gives a schedule a few kinds of trouble and much of each, which reaches deeper than a little
 // of everything.
 type plan struct {
@@ -16,17 +14,24 @@ type plan struct {
 	jitter       time.Duration // how long after a tick an actor may wake
 	ticks        int           // about how long the actors stay busy
 	faultsLast   time.Duration
-	indexLag     time.Duration // how far the due index may be behind the records
+	indexLag     time.Duration // how far the indexes may be behind the records
 	faultPercent int
 	slowPercent  int
 	overtakes    int  // how many more writes an operator may overtake on purpose
 	changingKeys bool // an operator rotates and retires signing keys
 	twoReleases  bool // two releases answer side by side, as in an upgrade
 
+	issuer     *issuer // nil if there are no trusts
+	sealing    bool    // the fleets are sealed
+	oldLatches bool    // an earlier release has left latches
+
 	options       machine.Options
+	otherOptions  machine.Options // the same, with another way for the same instances to prove themselves
 	singleRequest service.CreateRequest
 	fleetLimit    int
 }
+
+func (p *plan) needsProofs() bool { return p.options.RequireRole != "" || p.options.Trust != "" }
 
 func (w *world) choosePlan() {
 	w.tick = pick(w, 5*time.Second, time.Minute, 30*time.Minute)
@@ -44,12 +49,7 @@ func (w *world) choosePlan() {
 	w.fleetLimit = pick(w, 1, 2, 9, 9)
 	w.overtakes = pick(w, 0, 0, 1, 2)
 	w.changingKeys = w.chance(30)
-	if w.chance(50) {
-		w.options.RequireRole = nodeRole
-	}
-	if w.options.Approve || w.options.RequireRole != "" {
-		w.options.SecretFiles = []machine.SecretFile{{Path: "/etc/join-token", Secret: secretName}}
-	}
+	w.chooseSafeguards()
 
 	w.singleRequest = service.CreateRequest{
 		Name:    singleName,
@@ -61,4 +61,33 @@ func (w *world) choosePlan() {
 		w.singleRequest.Options = machine.Options{Format: machine.Raw, Window: w.options.Window}
 	}
 	w.logf("plan: %+v", w.plan)
+}
+
+// chooseSafeguards decides how instances prove themselves, and what they get for it.
+func (w *world) chooseSafeguards() {
+	hasProofs := w.chance(60)
+	if hasProofs || w.options.Approve {
+		w.sealing = w.chance(65)
+		if !w.sealing || w.chance(70) {
+			w.options.SecretFiles = []machine.SecretFile{{Path: "/etc/join-token", Secret: secretName}}
+		}
+	}
+	w.otherOptions = w.options
+	if !hasProofs {
+		return
+	}
+
+	w.issuer = pick(w, nil, nil, nil, oidcIssuer, oidcIssuer, oidcIssuer, oidcIssuer, stsIssuer)
+	w.oldLatches = w.issuer != oidcIssuer && w.chance(20)
+	switch w.issuer {
+	case nil:
+		w.options.RequireRole, w.otherOptions.RequireRole = nodeRole, nodeRole
+	case oidcIssuer:
+		w.options.Trust, w.otherOptions.Trust = trustNames[0], trustNames[1]
+	case stsIssuer:
+		w.options.Trust, w.otherOptions.RequireRole = trustNames[0], nodeRole
+		if w.chance(50) {
+			w.options, w.otherOptions = w.otherOptions, w.options
+		}
+	}
 }

@@ -35,6 +35,8 @@ var errCrashed = errors.New("the function crashed, or its answer was lost")
 // request is one invocation of a function. It travels in the context, so that a store call can find it.
 type request struct {
 	who, what string
+	began     time.Time
+	checkin   *attempt // set if it is a check-in
 	crashed   bool
 }
 
@@ -52,7 +54,7 @@ func callOnce[T any](w *world, who, what string, timeout time.Duration, handle h
 		release = w.IntN(2)
 	}
 	function := w.takeFunction(release)
-	r := &request{who: who, what: what}
+	r := &request{who: who, what: what, began: time.Now()}
 	ctx := context.WithValue(context.Background(), requestKey{}, r)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

@@ -41,13 +41,10 @@ func TestSchedules(t *testing.T) {
 	}
 
 	t.Logf("%d schedules from seed %d, with %d store calls that met no fault", *schedules, *firstSeed, b.seen[callMade])
-	required := commonSituations
-	if *schedules >= longRun {
-		required = slices.Concat(commonSituations, rareSituations)
-	}
-	for _, s := range required {
+	for _, s := range slices.Concat(commonSituations, rareSituations) {
 		t.Logf("%9d  %s", b.seen[s], s)
-		if b.seen[s] == 0 && *schedules >= quickRun {
+		isRequired := *schedules >= longRun || *schedules >= quickRun && slices.Contains(commonSituations, s)
+		if b.seen[s] == 0 && isRequired {
 			t.Errorf("no schedule reached this: %s", s)
 		}
 	}

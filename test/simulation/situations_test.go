@@ -41,6 +41,44 @@ const (
 	keyRetired           situation = "a key was retired"
 )
 
+// These are about proofs, latches and sealing.
+const (
+	roleRefused         situation = "a signer's role was refused"
+	claimRefused        situation = "a token's claim was refused"
+	tokenExpired        situation = "a token had expired"
+	tokenOfOtherKey     situation = "a captured token was refused for another key"
+	tokenOfOtherMachine situation = "a captured token was refused for another machine"
+	trustNarrowed       situation = "a narrowed trust refused an instance"
+	trustInUse          situation = "a trust was too busy to delete"
+	trustDeleted        situation = "a trust was deleted"
+	waitedForTrust      situation = "a machine waited for a deleted trust"
+
+	podRefusedByOtherTrust situation = "a pod was refused through another trust"
+	podRefusedByOtherRoute situation = "a pod was refused by the other AWS route"
+	oldLatchIndexed        situation = "the sweep indexed an old latch"
+	latchIndexRead         situation = "a release read the index"
+	releaseMissedLatch     situation = "a release missed a latch that was just written"
+	latchOpenedByInstance  situation = "a latch was opened by its instance's ID"
+	latchDropped           situation = "a terminated instance's latch was gone"
+
+	sealedFromOldRevision   situation = "a sealed config came from an old revision"
+	sealedAfterOutage       situation = "a sealed config came hours after its release"
+	sealedWithheldWithFleet situation = "a sealed config was withheld as its fleet had ended"
+	sealedReleaseEnded      situation = "a sealed release ran out"
+	revisionKeptForApproval situation = "an old revision was kept at rest for an approval"
+)
+
+// These are what can guard a sealed config.
+const (
+	byTrust    = "by a trust"
+	byRole     = "by a role"
+	byApproval = "by approval alone"
+)
+
+func sealedDelivered(guard string) situation {
+	return situation("a sealed config arrived whole, " + guard)
+}
+
 func bootRefused(reason refusal.Reason) situation { return situation("boot refused as " + reason) }
 
 func checkinRefused(reason refusal.Reason) situation {
@@ -56,8 +94,14 @@ var commonSituations = []situation{
 	bootRefused(refusal.Spent), bootRefused(refusal.Expired), bootRefused(refusal.Revoked),
 	bootRefused(refusal.Deleted), bootRefused(refusal.Rotated),
 	checkinRefused(refusal.Conflict), checkinRefused(refusal.Revoked), checkinRefused(refusal.Deleted),
+	roleRefused, claimRefused, tokenExpired, tokenOfOtherKey, tokenOfOtherMachine,
+	trustNarrowed, trustInUse, trustDeleted, podRefusedByOtherTrust,
+	oldLatchIndexed, latchIndexRead, latchDropped,
+	sealedDelivered(byTrust), sealedDelivered(byRole), sealedFromOldRevision, sealedAfterOutage,
 }
 
 var rareSituations = []situation{
 	lateWriteRead, bundleHashChanged, bootRefused(refusal.Unauthorized), checkinRefused(refusal.Unauthorized),
+	waitedForTrust, podRefusedByOtherRoute, releaseMissedLatch, latchOpenedByInstance,
+	sealedDelivered(byApproval), sealedWithheldWithFleet, sealedReleaseEnded, revisionKeptForApproval,
 }

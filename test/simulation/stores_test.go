@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"time"
@@ -13,8 +14,8 @@ import (
 	"kindling/internal/token"
 )
 
-// recordStore adds each write to the history. It is as unhelpful as DynamoDB may be: it answers Due
-// from an index that lags, and drops a tombstone as soon as that expires.
+// recordStore adds each write to the history. It is as unhelpful as DynamoDB may be: it answers Due and
+// Group from indexes that lag, and drops an item as soon as that expires.
 type recordStore struct {
 	mem.Records
 	w            *world
@@ -38,18 +39,21 @@ func (r *recordStore) Write(ctx context.Context, item store.Item) error {
 	if !item.Expires.IsZero() {
 		w.spawn(time.Until(item.Expires), func() { r.DropIfExpired(item.Kind, item.Name, time.Now()) })
 	}
+	w.require(!hasSealedMark(item.Data), sealedStaysOut, "the record %s holds a sealed config", item.Name)
+	w.require(!bytes.Contains(item.Data, []byte(tokenStart)), sealedStaysOut, "the record %s holds a proof", item.Name)
 	switch item.Kind {
 	case "machine":
 		record, deletedAt := decodeItem[machine.Machine](item)
-		w.machineWritten(item.Name, record, deletedAt)
+		w.machineWritten(requestOf(ctx), item.Name, record, deletedAt)
 	case "fleet":
 		record, _ := decodeItem[fleet.Fleet](item)
 		w.fleetWritten(item.Name, record)
 	case "latch":
-		if requestOf(ctx).what == releaseInstancesCommand {
-			w.timesReleased[item.Name]++
-			w.seen[instanceReleased]++
-		}
+		record, _ := decodeItem[service.Latch](item)
+		w.latchWritten(requestOf(ctx), item.Name, record)
+	case "trust":
+		record, _ := decodeItem[service.Trust](item)
+		w.trustWritten(requestOf(ctx), item.Name, record)
 	}
 	return nil
 }
@@ -78,6 +82,14 @@ func (r *recordStore) Due(ctx context.Context, kind store.Kind, now time.Time) (
 		}
 	}
 	return names, err
+}
+
+func (r *recordStore) Group(ctx context.Context, group, after string, limit int) ([]string, error) {
+	if err := r.updateIndex(ctx, time.Now()); err != nil {
+		return nil, err
+	}
+	r.w.seen[latchIndexRead]++
+	return r.index.Group(ctx, group, after, limit)
 }
 
 // updateIndex applies the backlog in order, up to the first update that is not visible yet.

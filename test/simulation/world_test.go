@@ -14,10 +14,11 @@ import (
 	"kindling/internal/token"
 )
 
-// A schedule has at most one single machine's name and one fleet's, so that its actors collide.
+// A schedule has few names, so that its actors collide. Only intruders boot from the other fleet.
 const (
-	singleName = "a"
-	fleetName  = "f"
+	singleName     = "a"
+	fleetName      = "f"
+	otherFleetName = "g"
 )
 
 // world is the state of one schedule.
@@ -31,6 +32,7 @@ type world struct {
 	actors  sync.WaitGroup
 	wakeups int // how many have been scheduled
 	start   time.Time
+	isSetUp bool // no fault comes before that
 
 	records       *recordStore
 	objects       *objectStore
@@ -69,9 +71,33 @@ func (w *world) run() {
 	w.awake.Lock()
 	defer w.awake.Unlock()
 	w.choosePlan()
+	w.setUp()
 	w.spawnActors()
 	w.waitForActors()
+	w.comeToRest()
 
+	// A machine can wait for its approval for ever, and keeps its revision so long. An operator ends that here.
+	last := operator{w, "last operator"}
+	for _, m := range w.machines {
+		if m.needsRevision() {
+			last.approveMachine(m.stored.Name)
+			w.comeToRest()
+		}
+	}
+	last.releaseSomeInstances()
+	w.waitForActors()
+}
+
+func (w *world) setUp() {
+	if w.issuer != nil {
+		for _, name := range trustNames {
+			operator{w, "first operator"}.setTrust(name, nodeRole, spareRole)
+		}
+	}
+	w.isSetUp = true
+}
+
+func (w *world) comeToRest() {
 	w.logf("at rest")
 	w.sleep(48 * time.Hour)
 	w.sweep()
@@ -80,8 +106,11 @@ func (w *world) run() {
 }
 
 func (w *world) spawnActors() {
-	// One schedule in twenty has both the single machine and the fleet.
+	// One schedule in twenty has both the single machine and the fleet. Only a fleet can be sealed.
 	mix := w.IntN(20)
+	if w.sealing && w.chance(50) {
+		mix = 10 + w.IntN(10)
+	}
 	if mix <= 10 {
 		w.spawnOperators(singleName, operator.create, singleCommands)
 		w.spawnHosts(singleName)
@@ -89,6 +118,12 @@ func (w *world) spawnActors() {
 	if mix >= 10 {
 		w.spawnOperators(fleetName, operator.applyFleet, fleetCommands)
 		w.spawnHosts(fleetName)
+	}
+	if w.needsProofs() && w.chance(40) {
+		w.spawn(0, operator{w, "other operator"}.applyOtherFleet)
+	}
+	if w.issuer != nil && w.chance(60) {
+		w.spawn(0, operator{w, "trust operator"}.changeTrusts)
 	}
 	if w.changingKeys {
 		w.spawn(0, operator{w, "key operator"}.changeKeys)

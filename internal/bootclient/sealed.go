@@ -47,7 +47,8 @@ func (m *Machine) readSealedPiece(ctx context.Context, from int) (*api.SealedPie
 	case answer.FileReason != "":
 		return nil, fmt.Errorf("%w: %s", ErrNotReleased, answer.FileReason)
 	case answer.FileState != "":
-		return nil, fmt.Errorf("%w: it is %s, and %s is %s", ErrNotReleased, answer.FileState, answer.Name, answer.State)
+		return nil, fmt.Errorf("%w: it is %s, and %s is %s",
+			ErrNotReleased, answer.FileState, answer.Name, answer.State)
 	default:
 		return nil, fmt.Errorf("%w: %s has none", ErrNotReleased, answer.Name)
 	}

@@ -102,6 +102,16 @@ func TestTheDoctorNamesATrustWhoseKeysCannotBeLoaded(t *testing.T) {
 	Contains(t, expectFailedChecks(c.shell, "", "trusts", "events"), "the keys of nodes cannot", "503", "--jwks")
 }
 
+func TestTheDoctorNamesAFleetWhoseTrustIsMissing(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t)
+	// The delete has found no fleet that needs the trust when this one is applied.
+	c.Before("write", "trust/nodes", func() { c.pipe(CloudInit).run(0, sealAll) })
+	c.run(0, "trust delete nodes")
+	c.Sweep()
+	Contains(t, expectFailedChecks(c.shell, "", "trusts", "events"), "fleet f needs the trust nodes")
+}
+
 func TestTheDoctorWritesNothingIntoAnOperatorsSecretsFolder(t *testing.T) {
 	t.Parallel()
 	secrets := t.TempDir()

@@ -17,7 +17,8 @@ func (a *app) readList(path string, limit int, check func(word string) error) ([
 				break
 			}
 			if err := check(word); err != nil {
-				return nil, usageErrorf("%s, line %d: %w; the file takes one a line, and comments after #", path, i+1, err)
+				return nil, usageErrorf("%s, line %d: %w; the file takes one a line, and comments after #",
+					path, i+1, err)
 			}
 			words = append(words, word)
 		}

@@ -131,7 +131,8 @@ func bootFailure(m api.Machine) error {
 	r := releaseOf(m)
 	switch {
 	case isRegisteredOrDelivered(m) && r.state == api.FilesWithheld:
-		return exitErrorf(exitWithheld, "%s is registered, but its %s %s withheld: %s", m.Name, r.what, r.verb, r.reason)
+		return exitErrorf(exitWithheld,
+			"%s is registered, but its %s %s withheld: %s", m.Name, r.what, r.verb, r.reason)
 	case m.State == api.StateExpired:
 		return exitErrorf(exitExpired, "%s expired: `kindling machine show %[1]s` tells how far it got", m.Name)
 	case m.State == api.StateRevoked || m.State == api.StateTerminated:

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -112,7 +114,8 @@ func parseClaims(pairs []string) (map[string][]string, error) {
 	return claims, nil
 }
 
-// readJWKS refuses an empty file, which would otherwise leave the keys unpinned.
+// readJWKS refuses an empty file, which would otherwise leave the keys unpinned. It also finds the
+// line of a syntax error, which the service does not name.
 func (c *trustSet) readJWKS() (string, error) {
 	text, err := c.readText(c.jwksPath, maxTrustFile)
 	if err != nil {
@@ -121,6 +124,11 @@ func (c *trustSet) readJWKS() (string, error) {
 	jwks := strings.TrimSpace(string(text))
 	if jwks == "" {
 		return "", errEmptyFile(c.jwksPath)
+	}
+	if broken, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
+		line := 1 + bytes.Count(text[:broken.Offset-1], []byte("\n"))
+		return "", usageErrorf("%s is not JSON, at line %d: give the key set exactly as the issuer publishes it",
+			c.jwksPath, line)
 	}
 	return jwks, nil
 }

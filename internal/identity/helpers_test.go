@@ -119,7 +119,7 @@ func (r *rig) refusesAsStale(rule identity.Rule, proof, check string) {
 	}
 }
 
-func (r *rig) rejection(rule identity.Rule, proof, check string) *identity.Rejection {
+func (r *rig) rejection(rule identity.Rule, proof, check string) identity.Rejection {
 	r.t.Helper()
 	instance, err := r.verify(rule, proof)
 	rejection := rejected(r.t, err, check)
@@ -149,13 +149,13 @@ func (r *rig) wantRequests(want int) {
 	}
 }
 
-func rejected(t *testing.T, err error, check string) *identity.Rejection {
+func rejected(t *testing.T, err error, check string) identity.Rejection {
 	t.Helper()
 	rejection, ok := errors.AsType[*identity.Rejection](err)
 	if !ok || rejection.Check != check {
 		t.Fatalf("got %#v, want a rejection by the check %q", err, check)
 	}
-	return rejection
+	return *rejection
 }
 
 func equal[T comparable](t *testing.T, got, want T) {

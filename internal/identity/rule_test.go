@@ -64,7 +64,8 @@ func TestNormalizeFillsDefaultsAndTidiesLists(t *testing.T) {
 		{identity.GCP, `{"projects": ["b", "example.com:a", "b"]}`,
 			`{"issuer": "https://accounts.google.com", "projects": ["b", "example.com:a"]}`},
 		{identity.OIDC, `{"claims": {"a": ["y", "x", "y"]}}`, `{"claims": {"a": ["x", "y"]}}`},
-		{identity.TPM, `{"ekHashes": ["` + strings.Repeat("AB:", 31) + `AB", "` + strings.Repeat("aB", 32) + `"]}`, `{}`},
+		{identity.TPM, `{"ekHashes": ["` + strings.Repeat("AB:", 31) + `AB", "` + strings.Repeat("aB", 32) + `"]}`,
+			`{}`},
 	} {
 		given := ruleWith(t, test.kind, test.given)
 		normal := Must(given.Normalize())(t)
@@ -230,7 +231,8 @@ func TestNamesInstancesAs(t *testing.T) {
 		{identity.OIDC, `{"issuer": "https://other.example.com"}`, false},
 		{identity.OIDC, `{"instanceClaim": "host"}`, false},
 	} {
-		if got := ruleWith(t, test.kind, "{}").NamesInstancesAs(ruleWith(t, test.kind, test.changes)); got != test.want {
+		got := ruleWith(t, test.kind, "{}").NamesInstancesAs(ruleWith(t, test.kind, test.changes))
+		if got != test.want {
 			t.Errorf("%s with %s: got %v", test.kind, test.changes, got)
 		}
 	}

@@ -84,7 +84,8 @@ func (tpmCredential) challenge(r Rule, b Binding, key token.Key, now time.Time, 
 	if err != nil {
 		return Challenge{}, fmt.Errorf("making a TPM credential: %w", err)
 	}
-	return Challenge{Kind: TPM, Credential: slices.Concat([]byte(credentialHeader), blob, seed), ProofPrefix: prefix}, nil
+	file := slices.Concat([]byte(credentialHeader), blob, seed)
+	return Challenge{Kind: TPM, Credential: file, ProofPrefix: prefix}, nil
 }
 
 func (tpmCredential) verify(r Rule, b Binding, key token.Key, now time.Time, proof string) (string, error) {

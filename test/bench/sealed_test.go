@@ -51,7 +51,8 @@ func measureSealedCost(t *testing.T) {
 		label := "sealed boot's price against one secret file's, " + boot.label
 		ratio := used.dollars() / baseline.dollars()
 		if boot.hasTarget {
-			checkTarget(t, label, fmt.Sprintf("%.2fx", ratio), fmt.Sprint(sealedCostTarget, "x"), ratio <= sealedCostTarget)
+			target := fmt.Sprint(sealedCostTarget, "x")
+			checkTarget(t, label, fmt.Sprintf("%.2fx", ratio), target, ratio <= sealedCostTarget)
 		} else {
 			addRow(label, "%.2fx", ratio)
 		}

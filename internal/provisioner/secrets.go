@@ -21,7 +21,7 @@ import (
 
 const (
 	// maxFindings is how many places are named.
-	maxFindings = 10
+	maxFindings = 100
 	// maxMIMEDepth bounds how deep MIME documents are opened. What lies deeper is searched as text.
 	maxMIMEDepth = 4
 )
@@ -38,25 +38,17 @@ func FindSecrets(config Config) []string {
 	default:
 		search.searchLines(config.Data, "")
 	}
-	if search.unnamed > 0 {
-		return append(search.findings, fmt.Sprintf("%d more elsewhere", search.unnamed))
-	}
 	return search.findings
 }
 
 type secretSearch struct {
 	scanner  *secretScanner
 	findings []string
-	unnamed  int // the findings beyond maxFindings
 }
 
 func (s *secretSearch) add(what, place string) {
 	finding := what + " in " + place
-	switch {
-	case slices.Contains(s.findings, finding):
-	case len(s.findings) == maxFindings:
-		s.unnamed++
-	default:
+	if len(s.findings) < maxFindings && !slices.Contains(s.findings, finding) {
 		s.findings = append(s.findings, finding)
 	}
 }

@@ -175,8 +175,8 @@ func TestFindSecretsRaisesNoFalseAlarm(t *testing.T) {
 
 func TestFindSecretsIsBounded(t *testing.T) {
 	key, _, _ := newKeys(t)
-	if got := findSecrets(machine.Raw, strings.Repeat(key, 25)); !strings.HasSuffix(got, "line 28; 15 more elsewhere") {
-		t.Errorf("25 keys: got %q", got)
+	if got := findSecrets(machine.Raw, strings.Repeat(key, 250)); !strings.HasSuffix(got, "key in line 298") {
+		t.Errorf("250 keys: got %q", got)
 	}
 	// Each line unpacks to a gigabyte, and has a key at its end.
 	bomb := inBase64(inGzip(strings.Repeat(inGzip(strings.Repeat("\x00", 1<<20)), 1024)+inGzip(key))) + "\n\n"
@@ -209,7 +209,7 @@ func FuzzFindSecrets(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, format := range []string{machine.Ignition, machine.CloudInit, machine.Raw} {
-			if got := findSecrets(format, text); len(got) > 1500 {
+			if got := findSecrets(format, text); len(got) > 15_000 {
 				t.Errorf("the findings have %d bytes", len(got))
 			}
 		}

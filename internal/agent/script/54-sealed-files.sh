@@ -24,6 +24,7 @@ entry_tail='' entry_size='' entry_mode='' entry_owner='' entry_overwrites='' ent
 # for_each_sealed_file PAYLOAD STEP runs `STEP PAYLOAD` for each file, and stops at the first that fails.
 for_each_sealed_file() {
 	entry_number=0
+	# shellcheck disable=SC2094 # No step writes the payload.
 	while read -r entry_tail entry_size entry_mode entry_owner entry_overwrites entry_name; do
 		if [ "$entry_tail" = end ]; then
 			return 0

@@ -61,6 +61,12 @@ type host struct {
 
 // newHost creates a machine, fetches its bundle and installs the agent from it.
 func newHost(s *service, name string, o options) *host {
+	s.t.Helper()
+	return newHostWith(s, s.createAndFetch(name, o))
+}
+
+// newHostWith installs the agent from a bundle's files.
+func newHostWith(s *service, files agent.Installed) *host {
 	t := s.t
 	t.Helper()
 	h := &host{t: t, root: t.TempDir(), gateway: newGateway(t, s.url()), secrets: []string{secretMarker}}
@@ -75,7 +81,7 @@ func newHost(s *service, name string, o options) *host {
 	t.Cleanup(metadata.Close)
 	h.metadataURL = metadata.URL
 
-	h.install(s.createAndFetch(name, o))
+	h.install(files)
 	t.Cleanup(h.checkNothingLeaked)
 	return h
 }

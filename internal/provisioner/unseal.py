@@ -115,10 +115,11 @@ def split_config(datasource: Any, config: bytes) -> List[Part]:
     """Takes cloud-init's own steps from user data to parts, so includes and launch indexes work."""
     from cloudinit import handlers
 
+    process = datasource.ud_proc.process
     try:
-        message = datasource.ud_proc.process(config)
-    except (OSError, RuntimeError, ValueError) as error:
-        raise NotApplied("cloud-init could not read it, or a URL that it includes (%s)" % type(error).__name__) from None
+        message = process(config)
+    except Exception:
+        raise NotApplied("cloud-init could not read it, or a URL that it includes") from None
     parts: List[Part] = []
     handlers.walk(datasource._filter_xdata(message), lambda _, *part: parts.append(part), None)
     return parts

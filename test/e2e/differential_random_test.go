@@ -12,6 +12,7 @@ import (
 var (
 	mimeSeeds     = flag.Uint64("mime-seeds", 12, "how many random MIME documents to boot")
 	firstMIMESeed = flag.Uint64("first-mime-seed", 1, "the seed of the first random MIME document")
+	sealMIME      = flag.Bool("seal-mime", false, "whether to seal the random MIME documents")
 )
 
 func TestDifferentialRandomMIME(t *testing.T) {
@@ -42,7 +43,11 @@ func TestDifferentialRandomMIME(t *testing.T) {
 					refused.Add(1)
 					flags = []string{"--no-check"}
 				}
-				pointer := s.pointerTo(tr.config, seed%4 == 0, flags...)
+				if *sealMIME {
+					flags = append(flags, "--seal", "all", "--approve")
+					s.approveEveryMachine()
+				}
+				pointer := s.pointerTo(tr.config, *sealMIME || seed%4 == 0, flags...)
 				direct := tr.expectSameBoots(t, pointer)
 				booted.Add(1)
 				if direct[0][traceFile] != "" {

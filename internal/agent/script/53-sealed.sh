@@ -3,8 +3,8 @@
 # are too large for a variable, so they pass from file to file.
 
 # A reply with a piece has 2.8 MB. It may take an hour, unless it moves less than 1 kB a second for half a minute.
-readonly PIECE_TIME_LIMIT=3600
-readonly PIECE_OPTIONS='speed-limit = 1000
+# shellcheck disable=SC2034 # The check-in reads both.
+readonly PIECE_TIME_LIMIT=3600 PIECE_OPTIONS='speed-limit = 1000
 speed-time = 30
 max-filesize = 4000000'
 

@@ -130,6 +130,8 @@ func (h *host) run(status int, args ...string) result {
 		"PATH=" + filepath.Join(h.root, "bin"),
 		"TMPDIR=" + filepath.Join(h.root, "tmp"),
 		"AWS_EC2_METADATA_SERVICE_ENDPOINT=" + h.metadataURL,
+		"AWS_ENDPOINT_URL_STS=" + h.metadataURL,
+		"GCE_METADATA_HOST=" + strings.TrimPrefix(h.metadataURL, "http://"),
 		"TEST_LOGS=" + filepath.Join(h.root, "logs"),
 		"TEST_REAL_PATH=" + os.Getenv("PATH"),
 	}

@@ -27,7 +27,7 @@ trust_proof_prepare() {
 	elif [ "$challenge_result" -ne 0 ]; then
 		return "$challenge_result"
 	fi
-	answer_function=answer_$(reply_value kind | tr -cd a-z)_challenge
+	answer_function=answer_$(reply_value kind | tr -cd 'a-z0-9')_challenge
 	if ! has_program "$answer_function"; then
 		postpone_proof "the trust is of a kind that is newer than this agent"
 		return

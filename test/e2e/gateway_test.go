@@ -76,7 +76,12 @@ type gateway struct {
 	close       func() // waits for the requests under way
 	requests    atomic.Int64
 	interceptor atomic.Pointer[interceptor]
-	principals  sync.Map // by access key
+	signers
+}
+
+// signers are the principals whose signatures AWS would accept.
+type signers struct {
+	principals sync.Map // by access key
 }
 
 func newGateway(t testing.TB, invoke func(function string, event []byte) ([]byte, error)) *gateway {
@@ -87,7 +92,7 @@ func newGateway(t testing.TB, invoke func(function string, event []byte) ([]byte
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			event := newEvent(r, route.key)
 			if route.signed {
-				p, ok := g.verify(r)
+				p, ok := g.verify(r, "execute-api", region)
 				if !ok {
 					http.Error(w, `{"message":"Forbidden"}`, http.StatusForbidden)
 					return
@@ -129,15 +134,15 @@ func newGateway(t testing.TB, invoke func(function string, event []byte) ([]byte
 // intercept puts an interceptor in front of every later request. Passing nil removes it.
 func (g *gateway) intercept(i interceptor) { g.interceptor.Store(&i) }
 
-// newPrincipal makes credentials that the gateway takes as proof of the ARN.
-func (g *gateway) newPrincipal(arn string) principal {
+// newPrincipal makes credentials that verify takes as proof of the ARN.
+func (s *signers) newPrincipal(arn string) principal {
 	credentials := aws.Credentials{
 		AccessKeyID:     "DUMMY" + rand.Text()[:15],
 		SecretAccessKey: rand.Text(),
 		SessionToken:    rand.Text() + "+/=",
 	}
 	p := principal{credentials, arn}
-	g.principals.Store(p.AccessKeyID, p)
+	s.principals.Store(p.AccessKeyID, p)
 	return p
 }
 
@@ -145,13 +150,13 @@ var authorization = regexp.MustCompile(
 	`^AWS4-HMAC-SHA256 Credential=(\w+)/[^,]+, ?SignedHeaders=([^,]+), ?Signature=(\w+)$`)
 
 // verify signs the request again, with the headers that the caller says it signed.
-func (g *gateway) verify(r *http.Request) (principal, bool) {
+func (s *signers) verify(r *http.Request, service, region string) (principal, bool) {
 	parts := authorization.FindStringSubmatch(r.Header.Get("Authorization"))
 	at, err := time.Parse("20060102T150405Z", r.Header.Get("X-Amz-Date"))
 	if parts == nil || err != nil || time.Since(at).Abs() > 5*time.Minute {
 		return principal{}, false
 	}
-	found, _ := g.principals.Load(parts[1])
+	found, _ := s.principals.Load(parts[1])
 	p, ok := found.(principal)
 	if !ok || r.Header.Get("X-Amz-Security-Token") != p.SessionToken {
 		return principal{}, false
@@ -169,7 +174,7 @@ func (g *gateway) verify(r *http.Request) (principal, bool) {
 	}
 	sum := sha256.Sum256(peekBody(r))
 	key := aws.Credentials{AccessKeyID: p.AccessKeyID, SecretAccessKey: p.SecretAccessKey}
-	err = v4.NewSigner().SignHTTP(r.Context(), key, again, hex.EncodeToString(sum[:]), "execute-api", region, at)
+	err = v4.NewSigner().SignHTTP(r.Context(), key, again, hex.EncodeToString(sum[:]), service, region, at)
 	return p, err == nil && strings.HasSuffix(again.Header.Get("Authorization"), "Signature="+parts[3])
 }
 

@@ -11,6 +11,7 @@ import (
 	"os"
 	"strings"
 	"sync/atomic"
+	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 )
@@ -19,6 +20,10 @@ const (
 	nodeRole = "arn:aws:iam::" + account + ":role/nodes/worker"
 	// sampleInstance is the one in events/instance-terminated.json.
 	sampleInstance = "i-0123456789abcdef0"
+
+	// An instance's region is not the stack's. Its partition is made up, so that no name of STS leads to AWS.
+	instanceRegion  = "xx-north-1"
+	partitionDomain = "partition.test"
 )
 
 // instance is a host with a stand-in for EC2's metadata service, which speaks only IMDSv2.
@@ -31,10 +36,16 @@ type instance struct {
 // launchInstance makes an instance whose credentials the gateway takes for a session of the role.
 func (s *stack) launchInstance(role, id string) *instance {
 	s.t.Helper()
+	return newInstance(s.t, &s.gateway.signers, role, id)
+}
+
+// newInstance makes an instance whose credentials are among those of the signers.
+func newInstance(t testing.TB, s *signers, role, id string) *instance {
+	t.Helper()
 	name := role[strings.LastIndexByte(role, '/')+1:]
 	session := rand.Text()
-	i := &instance{host: newHost(s.t)}
-	credentials := s.gateway.newPrincipal("arn:aws:sts::" + account + ":assumed-role/" + name + "/" + id)
+	i := &instance{host: newHost(t)}
+	credentials := s.newPrincipal("arn:aws:sts::" + account + ":assumed-role/" + name + "/" + id)
 	i.credentials.Store(&credentials)
 
 	const roles = "/latest/meta-data/iam/security-credentials/"
@@ -44,8 +55,12 @@ func (s *stack) launchInstance(role, id string) *instance {
 		case route == "PUT /latest/api/token" && r.Header.Get("X-Aws-Ec2-Metadata-Token-Ttl-Seconds") != "":
 			fmt.Fprint(w, session)
 		case r.Header.Get("X-Aws-Ec2-Metadata-Token") != session:
-			s.t.Errorf("%s came without a session", route)
+			t.Errorf("%s came without a session", route)
 			w.WriteHeader(http.StatusUnauthorized)
+		case route == "GET /latest/meta-data/placement/region":
+			fmt.Fprint(w, instanceRegion)
+		case route == "GET /latest/meta-data/services/domain":
+			fmt.Fprint(w, partitionDomain)
 		case route == "GET "+roles:
 			fmt.Fprint(w, name)
 		case route == "GET "+roles+name:
@@ -63,15 +78,15 @@ func (s *stack) launchInstance(role, id string) *instance {
 			http.NotFound(w, r)
 		}
 	}))
-	s.t.Cleanup(server.Close)
+	t.Cleanup(server.Close)
 	i.env = []string{"AWS_EC2_METADATA_SERVICE_ENDPOINT=" + server.URL}
 
 	i.spyOn("curl")
-	s.t.Cleanup(func() {
+	t.Cleanup(func() {
 		if i.has("/spied") {
 			p := i.credentials.Load()
 			spied := i.read("/spied")
-			noSecrets(s.t, "curl's arguments and environment", spied, session, p.SecretAccessKey, p.SessionToken)
+			noSecrets(t, "curl's arguments and environment", spied, session, p.SecretAccessKey, p.SessionToken)
 		}
 	})
 	return i

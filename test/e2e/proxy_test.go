@@ -22,10 +22,11 @@ const (
 	bucketHost  = "s3.example.com"
 )
 
-// tunnelTo is a proxy that connects the two hosts to one address.
-func tunnelTo(address string) http.HandlerFunc {
+// tunnelTo is a proxy that connects the hosts, and no other, to one address.
+func tunnelTo(address string, hosts ...string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodConnect || r.Host != serviceHost+":443" && r.Host != bucketHost+":443" {
+		host, isHTTPS := strings.CutSuffix(r.Host, ":443")
+		if r.Method != http.MethodConnect || !isHTTPS || !slices.Contains(hosts, host) {
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}
@@ -53,7 +54,7 @@ func tunnelTo(address string) http.HandlerFunc {
 func behindProxy(t testing.TB, hosts http.Handler) (proxy, ca string) {
 	front := httptest.NewTLSServer(hosts)
 	t.Cleanup(front.Close)
-	tunnel := httptest.NewServer(tunnelTo(front.Listener.Addr().String()))
+	tunnel := httptest.NewServer(tunnelTo(front.Listener.Addr().String(), serviceHost, bucketHost))
 	t.Cleanup(tunnel.Close)
 	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw})
 	return tunnel.URL, tempFile(t, string(certificate))

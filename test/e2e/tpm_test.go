@@ -15,8 +15,9 @@ func (h *host) installTPMTools() {
 	h.t.Helper()
 	h.env = append(h.env, "TPM2TOOLS_TCTI=swtpm:path=/tpm")
 	const libraryPath = `LD_LIBRARY_PATH=$(echo /peers/tpm/usr/lib/*-gnu)`
-	tools := []string{"createek", "createak", "flushcontext", "startauthsession", "policysecret", "load", "readpublic"}
-	for _, tool := range tools {
+	const tools = `activatecredential changeauth createak createek createprimary flushcontext getcap load policysecret
+		readpublic startauthsession`
+	for tool := range strings.FieldsSeq(tools) {
 		h.install("tpm2_"+tool, libraryPath+` exec /peers/tpm/usr/bin/tpm2_`+tool+` "$@"`)
 	}
 }

@@ -36,6 +36,7 @@ type guest struct {
 	instanceID      string
 	sshKey          string // the key that the platform gives to cloud-init
 	kernelArguments []string
+	tpm             softwareTPM // empty for none
 
 	boots []*boot
 }

@@ -60,6 +60,9 @@ func (g *guest) qemuCommand(consolePath string) *exec.Cmd {
 		args = append(args, "-initrd", g.system.file("initramfs-busybox"),
 			"-drive", "if=virtio,driver=vvfat,label=CIDATA,readonly=on,dir="+g.writeSeed())
 	}
+	if g.tpm != "" {
+		args = append(args, g.tpm.attach(g.t)...)
+	}
 	return qemuPeerProgram("bin/qemu-system-x86_64", args...)
 }
 

@@ -52,7 +52,7 @@ func newTrialOn(svc *service, s setup, c config, flags ...string) *trial {
 	t := svc.t
 	t.Helper()
 	writeFile(t, svc.data+"/secrets/password", secretValue)
-	// A fleet may have secret files only with a proof or an approval, and `kindling serve` takes no proof.
+	// A fleet may have secret files only with a proof or an approval, and an approval needs no stand-in.
 	needsApproval := s.kind == fleet && slices.Contains(flags, secretFileFlag)
 	if needsApproval {
 		flags = append(flags, "--approve")

@@ -48,7 +48,7 @@ func (s *service) applyLargeSealedFile(path string, secretFiles ...api.SecretFil
 func newDownload(s *service, secretFiles ...api.SecretFile) download {
 	s.t.Helper()
 	// A file under /tmp cannot be sealed, since it would not last across a reboot.
-	folder, err := os.MkdirTemp("/var/tmp", "kindling-test-") //nolint:usetesting // See above.
+	folder, err := os.MkdirTemp("/var/tmp", "kindling-test-")
 	check(s.t, err)
 	s.t.Cleanup(func() { check(s.t, os.RemoveAll(folder)) })
 	d := download{service: s, path: filepath.Join(folder, "sealed")}

@@ -37,8 +37,7 @@ func (tpm softwareTPM) controlSocket() string { return string(tpm) + "/tpm.ctrl"
 // newTPM makes a TPM, and returns it with the hash of its endorsement key, as a maker would list it.
 func newTPM(t *testing.T) (tpm softwareTPM, ekHash string) {
 	t.Helper()
-	// A test's own folder would make a socket's path too long.
-	dir, err := os.MkdirTemp("", "tpm")
+	dir, err := os.MkdirTemp("", "tpm") //nolint:usetesting // A test's name can make a socket's path too long.
 	check(t, err)
 	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
 	tpm = softwareTPM(dir)

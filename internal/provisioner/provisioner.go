@@ -33,6 +33,7 @@ type Provisioner interface {
 
 	// Seal splits a config into what its bundle may hold and what is released at the check-in. The same input
 	// always gives the same result. A refusal names the pattern and the position, and never quotes the config.
+	// Each boot seals its stored revision again, so what one release has accepted, no later one may refuse.
 	Seal(config Config, patterns []string) (SealedConfig, error)
 
 	// Copies lists where the program keeps the config on the machine, unless it is scrubbed.

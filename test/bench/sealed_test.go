@@ -102,7 +102,8 @@ func proveByTPM(t *testing.T, c *bootclient.Machine, listed int) api.TrustRule {
 	return rule
 }
 
-// bootSealed makes the requests of the provisioner and then of the agent.
+// bootSealed makes the requests of the provisioner and then of the agent. An end-to-end test holds the real
+// agent to them.
 func (m *meter) bootSealed(c *bootclient.Machine, boot sealedBoot) {
 	m.fetch(c)
 	received := 0
@@ -122,6 +123,13 @@ func (m *meter) bootSealed(c *bootclient.Machine, boot sealedBoot) {
 	}
 	if len(boot.files) > 0 && len(m.checkInWithProof(c, nil).Files) != len(boot.files) {
 		m.t.Fatal("the secret files were not released")
+	}
+	if boot.seal == api.SealAll {
+		// Under cloud-init, the outcome's report is also the confirmation.
+		provisioned := typicalStatus
+		provisioned.Outcome = api.OutcomeOK
+		m.reportStatus(c, answer.Name, api.StatusRequest{Status: provisioned, FilesWritten: true})
+		return
 	}
 	m.confirmRelease(c, answer.Name)
 	m.reportOutcome(c, answer.Name)

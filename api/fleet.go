@@ -72,6 +72,8 @@ type ApplyFleetRequest struct {
 	Limit int `json:"limit,omitempty" blank:"refused"`
 	// NoCheck is as in CreateMachineRequest.
 	NoCheck bool `json:"noCheck,omitempty"`
+	// Unseal allows a change that makes readable what the fleet seals now. It is not stored.
+	Unseal bool `json:"unseal,omitempty"`
 }
 
 // RotateFleetRequest is the body of POST /v1/admin/fleets/{name}/rotate.

@@ -83,4 +83,7 @@ type Challenge struct {
 	// Credential is a file for tpm2_activatecredential. The proof is ProofPrefix followed by the text in it.
 	Credential  []byte `json:"credential,omitempty"`
 	ProofPrefix string `json:"proofPrefix,omitempty"`
+	// Futile, if it is set, says why a check-in would get the machine nothing. A machine that cannot make its
+	// proof should then stop trying. One that can should still check in, which latches its instance.
+	Futile string `json:"futile,omitempty"`
 }

@@ -405,7 +405,7 @@ components:
         - A check-in has `state`, `fingerprint`, `files` and `reason`, and a `file base64:CONTENTS PATH` for each
           secret file that is released. A piece of a sealed config is `sealed-digest`, `sealed-next` and
           `sealed base64:CONTENTS`.
-        - A challenge has `kind`, and those that apply of `audience`, `command base64:COMMAND`, `prefix` and
+        - A challenge has `kind`, and those that apply of `futile`, `audience`, `command base64:COMMAND`, `prefix` and
           `credential base64:CONTENTS`.
         - An attestation key has `fingerprint`.
         - A status report has only `end`.
@@ -439,6 +439,7 @@ components:
         tokenCommand: {type: string}
         credential: {type: string, format: byte, description: A file for tpm2_activatecredential.}
         proofPrefix: {type: string, description: The proof is this followed by the text in `credential`.}
+        futile: {type: string, description: "Why a check-in would get the machine nothing. One that cannot make its proof should stop trying, and one that can should still check in."}
     Checkin:
       type: object
       required: [secret]
@@ -684,6 +685,9 @@ components:
           description: "What to keep out of the bundles: `all` for cloud-init, or the paths of an Ignition config's files, which may be globs."
           maxItems: 256
           items: {type: string, maxLength: 255}
+        unseal:
+          type: boolean
+          description: Allows a change that makes readable what the fleet seals now. This is not stored, and is no part of the input.
         limit: {type: integer, minimum: 1, maximum: 1000000, default: 1000}
     FleetOptions:
       type: object

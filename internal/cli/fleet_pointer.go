@@ -17,6 +17,7 @@ type fleetApply struct {
 	delivery deliveryFlags
 	template bool
 	seal     []string
+	unseal   bool
 	limit    int
 }
 
@@ -33,6 +34,7 @@ does not change with the config. Whoever can read the pointer can read the confi
 	cmd.Flags().StringArrayVar(&c.seal, "seal", nil,
 		"keep `WHAT` out of the bundle: all, for cloud-init; for Ignition, a file's path or a glob, repeatable")
 	setCompletions(cmd, "seal", api.SealAll)
+	cmd.Flags().BoolVar(&c.unseal, "unseal", false, "allow a change that makes readable what the fleet seals now")
 	cmd.Flags().IntVar(&c.limit, "limit", fleet.DefaultLimit,
 		"the most new machines in a clock hour; to stop a fleet, revoke it")
 	return cmd
@@ -48,6 +50,7 @@ func (c *fleetApply) run(ctx context.Context, admin *client.Client, args []strin
 		FleetOptions: api.FleetOptions{Options: options, Template: c.template, Seal: c.seal},
 		Limit:        c.limit,
 		NoCheck:      c.delivery.noCheck,
+		Unseal:       c.unseal,
 	})
 	if err != nil {
 		return err

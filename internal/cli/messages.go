@@ -49,11 +49,12 @@ var flagOfField = map[string]string{
 	"tpm":           "--tpm",
 	"trust":         "--trust",
 	"ttl":           "--ttl",
+	"unseal":        "--unseal",
 	"window":        "--window",
 }
 
 // fieldMention matches a word in backticks, alone or with a value: `ttl`, `format: raw`.
-var fieldMention = regexp.MustCompile("`(\\w+)(?::( [\\w-]+))?`")
+var fieldMention = regexp.MustCompile("`(\\w+)(?::( [^`]+))?`")
 
 // withFlags writes each field that a message names as its flag: --ttl, --format raw.
 func withFlags(message string) string {

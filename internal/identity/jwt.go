@@ -95,7 +95,8 @@ func (v *Verifier) checkSignature(ctx context.Context, r Rule, parsed *jose.JSON
 	if r.JWKS != "" {
 		keys, err = parseKeySet([]byte(r.JWKS))
 	} else {
-		keys, err = v.issuers.keysFor(ctx, r.Issuer, func(cached keySet) bool { return cached.canJudge(parsed) })
+		// A known key ID is not enough, because an issuer may give a new key the old one's ID.
+		keys, err = v.issuers.keysFor(ctx, r.Issuer, func(cached keySet) bool { return cached.signed(parsed) })
 	}
 	switch {
 	case err != nil:

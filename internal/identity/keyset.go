@@ -103,10 +103,3 @@ func (keys keySet) signed(parsed *jose.JSONWebSignature) bool {
 	}
 	return false
 }
-
-// canJudge reports whether the keys are enough to judge the token. If not, its key may be newer than they are.
-func (keys keySet) canJudge(parsed *jose.JSONWebSignature) bool {
-	id := parsed.Signatures[0].Protected.KeyID
-	isNamed := func(key jose.JSONWebKey) bool { return id != "" && key.KeyID == id }
-	return slices.ContainsFunc(keys, isNamed) || keys.signed(parsed)
-}

@@ -73,7 +73,7 @@ func (tpmCredential) challenge(r Rule, b Binding, key token.Key, now time.Time, 
 	digest, isSHA256 := bytes.CutPrefix(name, []byte(sha256NamePrefix))
 	if !isSHA256 || len(digest) != sha256.Size {
 		return Challenge{}, invalid("`objectName` must be the 34 bytes of a loaded key's SHA-256 name, " +
-			"as tpm2_readpublic --name writes them")
+			"as tpm2_readpublic writes them")
 	}
 	if !slices.Contains(r.EKHashes, ekHash) {
 		return Challenge{}, errUnlistedEK(ekHash)
@@ -120,7 +120,7 @@ func tpmAnswer(key token.Key, b Binding, prefix string) string {
 // parseEndorsementKey ignores the attributes that the key claims. Listing its hash is what vouches for them.
 func parseEndorsementKey(data []byte) (key *rsa.PublicKey, hash string, err error) {
 	unreadable := invalid("`endorsementKey` must be the TPM's RSA-%d endorsement key as a TPM2B_PUBLIC or "+
-		"TPMT_PUBLIC of at most %d bytes, as tpm2_createek --public writes it", ekBits, maxPublic)
+		"TPMT_PUBLIC of at most %d bytes, as tpm2_createek writes it", ekBits, maxPublic)
 	data = withoutSizePrefix(data)
 	if len(data) > maxPublic {
 		return nil, "", unreadable

@@ -61,11 +61,13 @@ func (m *Machine) checkSecretUsable() error {
 }
 
 func (m *Machine) acceptFirstCheckin(c Checkin) {
-	late := !m.WantsBundle()
 	detail := ""
-	if late {
+	if !m.WantsBundle() {
 		detail = "after the window"
 	}
+	// A sealed machine has a deadline of its own, which ApplyDeadlines has seen to.
+	//mutant:sealed-outlasts-window
+	late := !m.WantsBundle() && !m.Sealed
 	state := Registered
 	if m.NeedsApproval {
 		state = Unapproved

@@ -6,11 +6,16 @@ import (
 	"kindling/internal/refusal"
 )
 
-// ApplyDeadlines makes the changes that are overdue at now: it ends the pointer, and the release of
-// the secret files. Every transition that decides by the state begins with it, so that no answer
+// ApplyDeadlines makes the changes that are overdue at now: it ends the pointer, and the claim to
+// the secret files and the sealed config. Every transition that decides by the state begins with it, so that no answer
 // depends on whether the sweep has run.
 func (m *Machine) ApplyDeadlines(now time.Time) {
+	m.applyPointerDeadline(now)
 	m.withholdFilesIfUnconfirmed(now)
+	m.withholdSealedConfigIfUnclaimed(now)
+}
+
+func (m *Machine) applyPointerDeadline(now time.Time) {
 	if !m.WantsBundle() || now.Before(m.Deadline) {
 		return
 	}

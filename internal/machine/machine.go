@@ -159,8 +159,8 @@ func (m *Machine) DueAt() time.Time {
 // signing key, its trust and its sealed config. Once it is false it stays false. Call ApplyDeadlines first.
 func (m *Machine) IsWaiting() bool {
 	//mutant:waits-for-approval
-	waitsForApproval := m.State == Unapproved && m.Files.State == FilesOwed
-	return m.WantsBundle() || waitsForApproval || m.Files.State == FilesReleased
+	isStillOwed := m.Files.State == FilesOwed && (m.State == Unapproved || m.Sealed)
+	return m.WantsBundle() || isStillOwed || m.Files.State == FilesReleased
 }
 
 // DirectoryCluster returns the cluster in whose directory the machine is listed, or "" if there is none.

@@ -1,6 +1,10 @@
 package machine
 
-import "kindling/internal/refusal"
+import (
+	"time"
+
+	"kindling/internal/refusal"
+)
 
 // This file has what becomes of a check-in whose instance is not proven. None of it spends anything (rule 9).
 
@@ -14,7 +18,10 @@ func (m *Machine) RefuseProof(t Trigger, reason refusal.Reason, detail string) e
 		return err
 	}
 	//mutant:refused-proof-is-only-noted
-	m.addEvent(t, EventCheckinRefused, detail)
+	// A stale proof is sent again and again, and must leave room in the timeline for a final refusal.
+	if reason != refusal.StaleProof || !m.HasEvent(EventCheckinRefused) {
+		m.addEvent(t, EventCheckinRefused, detail)
+	}
 	return refusal.New(reason, "%s", detail)
 }
 
@@ -27,6 +34,19 @@ func (m *Machine) DelayProof(t Trigger, cause string) error {
 	}
 	m.addEventOnce(t, EventCheckinDelayed, cause+goesOnAsking)
 	return nil
+}
+
+// WhyProofIsFutile returns why no check-in can get the machine anything any more, or "" if one still can.
+func (m *Machine) WhyProofIsFutile(now time.Time) string {
+	m.ApplyDeadlines(now)
+	switch {
+	case m.isRevokedOrTerminated():
+		return m.deadTokenError().Error()
+	case m.Sealed && m.Files.State == FilesWithheld:
+		return "the sealed config was withheld: " + m.Files.Reason
+	default:
+		return ""
+	}
 }
 
 // DescribeRequiredProof says what a check-in that has proven no instance lacks.

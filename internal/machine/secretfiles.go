@@ -18,6 +18,9 @@ const (
 	// SealedReleaseLifetime takes its place for a sealed machine. That confirms only after its config has
 	// installed its packages, and has no config at all if it comes back from a power cut too late.
 	SealedReleaseLifetime = 24 * time.Hour
+	// SealedWait is how long after its fetch a sealed machine may check in, whatever its window. An outage of
+	// its issuer must not cost it its config, and a record that was abandoned must not keep a revision for ever.
+	SealedWait = MaxWindow
 )
 
 // SecretFile names a secret and its path on the machine. The value is read at the check-in, and is
@@ -93,6 +96,13 @@ func (m *Machine) withholdFilesIfUnconfirmed(now time.Time) {
 		reason = "the agent did not confirm the sealed config within a day of its release"
 	}
 	m.withholdFiles(m.Files.Until, reason)
+}
+
+func (m *Machine) withholdSealedConfigIfUnclaimed(now time.Time) {
+	end := m.FetchedAt.Add(SealedWait)
+	if m.Sealed && m.HasFetched() && !m.HasCheckedIn() && !now.Before(end) {
+		m.withholdFiles(end, "the machine did not check in within a day of its fetch: replace it")
+	}
 }
 
 func (m *Machine) confirmFiles(t Trigger) {

@@ -140,6 +140,24 @@ func matches(pattern, filePath string) bool {
 	return isMatch
 }
 
+// PatternsThatMatch returns the patterns that match a file with contents in an Ignition config.
+func PatternsThatMatch(config Config, patterns []string) []string {
+	var view sealingView
+	if json.Unmarshal(config.Data, &view) != nil {
+		return nil // it is no Ignition config
+	}
+	var matching []string
+	for _, pattern := range patterns {
+		isMatch := func(entry fileEntry) bool {
+			return matches(pattern, entry.cleanPath()) && !entry.onlyTouches(view.Ignition.Version)
+		}
+		if slices.ContainsFunc(view.Storage.Files, isMatch) {
+			matching = append(matching, pattern)
+		}
+	}
+	return matching
+}
+
 // checkMatches refuses a pattern that would seal nothing, or less than it seems to.
 func checkMatches(pattern string, view *sealingView, descendants []*sealingView) error {
 	isMatch := func(entry fileEntry) bool { return matches(pattern, entry.cleanPath()) }

@@ -16,6 +16,7 @@ func (h adminHandlers) applyFleet(r *request, req api.ApplyFleetRequest) error {
 		Options: fleet.Options{Options: optionsFromAPI(req.Options), Template: req.Template, Seal: req.Seal},
 		Limit:   req.Limit,
 		NoCheck: req.NoCheck,
+		Unseal:  req.Unseal,
 	})
 	if err != nil {
 		return err

@@ -49,6 +49,9 @@ func binaryField(data []byte) string { return "base64:" + base64.StdEncoding.Enc
 
 func challengeLines(challenge api.Challenge) []string {
 	lines := []string{"kind " + string(challenge.Kind)}
+	if challenge.Futile != "" {
+		lines = append(lines, "futile "+challenge.Futile)
+	}
 	if challenge.Audience != "" {
 		lines = append(lines, "audience "+challenge.Audience)
 	}

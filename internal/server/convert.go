@@ -6,7 +6,6 @@ import (
 	"kindling/api"
 	"kindling/internal/doctor"
 	"kindling/internal/fleet"
-	"kindling/internal/identity"
 	"kindling/internal/machine"
 	"kindling/internal/provisioner"
 	"kindling/internal/service"
@@ -146,13 +145,14 @@ func checkedInToAPI(c service.CheckedIn) api.CheckinResponse {
 	return answer
 }
 
-func challengeToAPI(c identity.Challenge) api.Challenge {
+func challengeToAPI(c service.Challenge) api.Challenge {
 	return api.Challenge{
 		Kind:         api.TrustKind(c.Kind),
 		Audience:     c.Audience,
 		TokenCommand: c.TokenCommand,
 		Credential:   c.Credential,
 		ProofPrefix:  c.ProofPrefix,
+		Futile:       c.Futile,
 	}
 }
 

@@ -120,19 +120,19 @@ type ChallengeRequest struct {
 }
 
 // Challenge tells a machine with a trust what to send as the proof of its check-in.
-func (s *Checkins) Challenge(ctx context.Context, caller Caller, req ChallengeRequest) (identity.Challenge, error) {
+func (s *Checkins) Challenge(ctx context.Context, caller Caller, req ChallengeRequest) (Challenge, error) {
 	claims, signingKey, err := s.ring.verify(ctx, req.Secret)
 	if err != nil {
-		return identity.Challenge{}, err
+		return Challenge{}, err
 	}
 	if claims.Kind != token.Checkin {
-		return identity.Challenge{}, token.ErrInvalid
+		return Challenge{}, token.ErrInvalid
 	}
 	if !machine.IsKey(req.Key) {
-		return identity.Challenge{}, errMalformedKey
+		return Challenge{}, errMalformedKey
 	}
 	if claims.Trust == "" {
-		return identity.Challenge{}, refusal.New(refusal.InvalidRequest,
+		return Challenge{}, refusal.New(refusal.InvalidRequest,
 			"this machine has no trust, so there is no challenge: check in without a proof")
 	}
 	who := claimant{caller, s.clock.trigger(caller), claims, signingKey, req.Key}

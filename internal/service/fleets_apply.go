@@ -21,6 +21,7 @@ type ApplyRequest struct {
 	Options fleet.Options
 	Limit   int  // zero for the default
 	NoCheck bool // skips the checks of the config; it is no part of the input
+	Unseal  bool // allows what is sealed now to become readable; it is no part of the input either
 }
 
 // Applied is the answer to an ApplyRequest.
@@ -37,6 +38,7 @@ type validApply struct {
 	parts   provisioner.SealedConfig // of the config, as a machine will get it
 	options fleet.Options
 	limit   int
+	unseal  bool
 }
 
 // Apply creates a fleet or brings it up to date. The same input again changes nothing.
@@ -107,6 +109,7 @@ func (s *Fleets) validate(ctx context.Context, caller Caller, req ApplyRequest) 
 	}
 	return &validApply{
 		name: req.Name, caller: caller, config: config, parts: parts, options: options, limit: limit,
+		unseal: req.Unseal,
 	}, nil
 }
 
@@ -153,6 +156,9 @@ func (s *Fleets) stageRevision(ctx context.Context, a *validApply) (stagedRevisi
 				Generations: []fleet.Generation{{Number: 1, KeyID: ring.Current().ID, Endpoint: a.caller.Endpoint}},
 			}
 		}
+		if err := a.checkKeepsSeal(f); err != nil {
+			return err
+		}
 		// A pointer that would be too large is refused before anything is stored.
 		if _, err := newFleetPointer(f, ring.Current(), a.config.Kind, a.options.Network).Render(); err != nil {
 			return err
@@ -171,6 +177,23 @@ func (s *Fleets) stageRevision(ctx context.Context, a *validApply) (stagedRevisi
 		return stagedRevision{}, err
 	}
 	return stagedRevision{fleet: slot.Record, revision: revision, ring: ring}, nil
+}
+
+// checkKeepsSeal refuses to give away what the fleet seals now. An option that is left out returns to its
+// default, so one forgotten flag would do that, and no warning afterwards could undo it.
+func (a *validApply) checkKeepsSeal(f *fleet.Fleet) error {
+	if a.unseal || f.State() != fleet.Active || !f.Options.IsSealed() {
+		return nil
+	}
+	if !a.options.IsSealed() {
+		return refusal.New(refusal.WrongState, "fleet %s is sealed, and without `seal` whoever reads its user data "+
+			"would get the whole config: give `seal` again, or add `unseal` if you mean that", f.Name)
+	}
+	if dropped := provisioner.PatternsThatMatch(a.parts.Open, f.Options.Seal); len(dropped) > 0 {
+		return refusal.New(refusal.WrongState, "fleet %s has `seal: %s`, and whoever reads its user data would "+
+			"now get a file that matches it: give that again, or add `unseal` if you mean that", f.Name, dropped[0])
+	}
+	return nil
 }
 
 // digest recognizes the same input again. What goes into it is frozen, and test/compat pins it. Its

@@ -15,7 +15,7 @@ import (
 func (a *validApply) warnings(before, after *fleet.Fleet) []string {
 	warnings := []string{a.warnOfReadableSecrets(), a.warnOfPointerSpec(after)}
 	if before.Revision != 0 {
-		warnings = append(warnings, a.warnOfUnlatchedInstances(before.Options), a.warnOfChangedSeal(before.Options))
+		warnings = append(warnings, a.warnOfUnlatchedInstances(before.Options), a.warnOfNewSeal(before.Options))
 	}
 	return slices.DeleteFunc(warnings, func(warning string) bool { return warning == "" })
 }
@@ -27,7 +27,7 @@ func (a *validApply) warnOfReadableSecrets() string {
 	}
 	fix := "add `seal: all`"
 	if a.config.Kind.Format == machine.Ignition {
-		fix = "put each in a file of the config, and name that with `seal`"
+		fix = "give `seal` the path of each such file, and move any other secret into a file first"
 	}
 	return "whoever reads the user data can get what seems to be " + naming.Summarize(found) + ": " + fix
 }
@@ -50,15 +50,10 @@ func (a *validApply) warnOfUnlatchedInstances(before fleet.Options) string {
 		"run `kindling fleet rotate " + a.name + " --grace 0` now, and put the new pointer into user data"
 }
 
-func (a *validApply) warnOfChangedSeal(before fleet.Options) string {
-	switch {
-	case before.IsSealed() && !a.options.IsSealed():
-		return "the fleet was sealed, and now whoever reads its user data gets the whole config: " +
-			"if you did not mean that, apply it again with `seal`, and change the secrets in it"
-	case !before.IsSealed() && a.options.IsSealed():
-		return "the fleet was not sealed until now, so any reader of its user data may have the earlier config: " +
-			"change the secrets that were in it"
-	default:
+func (a *validApply) warnOfNewSeal(before fleet.Options) string {
+	if before.IsSealed() || !a.options.IsSealed() {
 		return ""
 	}
+	return "the fleet was not sealed until now, so any reader of its user data may have the earlier config: " +
+		"change the secrets that were in it"
 }

@@ -59,7 +59,14 @@ func (s *Latches) take(ctx context.Context, checkin machine.Checkin, secret toke
 		return nil
 	}
 	//mutant:latch-by-instance
-	slot, err := s.table.Update(ctx, checkin.Instance, func(slot *store.Slot[Latch]) error {
+	slot, err := s.table.Get(ctx, checkin.Instance)
+	if err != nil {
+		return err
+	}
+	if err := s.checkNotOpenedFor(ctx, slot, secret); err != nil {
+		return err
+	}
+	slot, err = s.table.UpdateSlot(ctx, slot, func(slot *store.Slot[Latch]) error {
 		//mutant:latch-stays-closed
 		if slot.Record == nil {
 			slot.Record = &Latch{
@@ -78,6 +85,23 @@ func (s *Latches) take(ctx context.Context, checkin machine.Checkin, secret toke
 		return nil
 	}
 	return s.refuseSecondMachine(ctx, checkin.Trigger, holder, secret)
+}
+
+// checkNotOpenedFor refuses a machine that was deleted before an operator opened this latch. Its agent may still
+// be asking, and must not close the latch again before the instance is reinstalled.
+func (s *Latches) checkNotOpenedFor(ctx context.Context, latch *store.Slot[Latch], secret token.Claims) error {
+	if latch.Record != nil || latch.DeletedAt.IsZero() {
+		return nil
+	}
+	m, err := s.machines.Get(ctx, secret.Machine)
+	if err != nil {
+		return err
+	}
+	isGone := m.Record == nil || m.Record.ID != secret.ID
+	if isGone && !m.DeletedAt.IsZero() && !m.DeletedAt.After(latch.DeletedAt) {
+		return errMachineDeleted
+	}
+	return nil
 }
 
 // refuseSecondMachine notes the conflict in the timelines of both machines, and returns the refusal.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"kindling/internal/machine"
 	"kindling/internal/store"
 )
 
@@ -67,14 +68,24 @@ func (s *Latches) indexNextPage(ctx context.Context, from latchIndexing) error {
 }
 
 // index dates an old latch from now, which can only make it seem younger than it is. Storing it indexes it.
+// If its instance is known to be terminated, the event that would have it dropped has come and gone.
 func (s *Latches) index(ctx context.Context, l *Latch) error {
 	if !l.LatchedAt.IsZero() {
 		return nil
 	}
-	_, err := s.table.Update(ctx, l.Instance, func(slot *store.Slot[Latch]) error {
-		if slot.Record != nil && slot.Record.LatchedAt.IsZero() {
-			//mutant:old-latch-is-indexed
-			slot.Record.LatchedAt = s.clock.now()
+	m, err := s.machines.Find(ctx, l.Machine)
+	if err != nil {
+		return err
+	}
+	isTerminated := m != nil && m.InstanceID == l.Instance && m.State == machine.Terminated
+	_, err = s.table.Update(ctx, l.Instance, func(slot *store.Slot[Latch]) error {
+		if slot.Record == nil || !slot.Record.LatchedAt.IsZero() {
+			return nil
+		}
+		//mutant:old-latch-is-indexed
+		slot.Record.LatchedAt = s.clock.now()
+		if isTerminated {
+			slot.Record.DropAt = s.clock.now().Add(latchAfterlife)
 		}
 		return nil
 	})

@@ -137,3 +137,38 @@ func TestALatchOpensOnlyOnceItsMachineIsDeleted(t *testing.T) {
 		t.Errorf("after a new check-in: %+v", listLatches(w))
 	}
 }
+
+func TestADeletedMachinesAgentDoesNotCloseTheOpenedLatch(t *testing.T) {
+	t.Parallel()
+	w := New(t)
+	fetch := guardedFleet(w)
+	old := fetch()
+	name := Must(signedCheckIn(w, old, node))(t).Name
+	Must(w.Admin.DeleteMachine(t.Context(), name, api.DeleteMachineRequest{}))(t)
+	releaseInstances(w, name)
+	wantRefusal(t, api.ReasonDeleted)(signedCheckIn(w, old, node))
+	if latches := listLatches(w); len(latches) > 0 {
+		t.Fatalf("latched again: %+v", latches)
+	}
+
+	// Rule 8 still holds for a machine that is deleted later.
+	w.Advance(time.Minute)
+	next := fetch()
+	Must(w.Admin.DeleteMachine(t.Context(), onlyMachine(w).Name, api.DeleteMachineRequest{}))(t)
+	wantRefusal(t, api.ReasonDeleted)(signedCheckIn(w, next, node))
+	wantRefusal(t, api.ReasonConflict)(signedCheckIn(w, fetch(), node))
+}
+
+func TestAnOldLatchOfATerminatedInstanceIsDroppedToo(t *testing.T) {
+	t.Parallel()
+	w := New(t)
+	m := w.Show(latchedMachine(w))
+	Must(w.Service().Latches.InstanceTerminated(t.Context(), instance))(t)
+	writeOldItem(w, "latch", instance, fmt.Sprintf(`{"instance":%q,"machine":%q,"id":%q}`, instance, m.Name, m.ID))
+	running := writeOldLatch(w, 1)
+	w.Sweep()
+	Check(t, w.Folder.Records.DropExpired(w.Now().Add(48*time.Hour)))
+	if left := listLatches(w); len(left) != 1 || left[0].Instance != running {
+		t.Errorf("left: %+v", left)
+	}
+}

@@ -83,18 +83,31 @@ func (p *proofs) verifyTrust(ctx context.Context, who claimant, proof string) (s
 	return instance, nil
 }
 
-func (p *proofs) challenge(
-	ctx context.Context, who claimant, endorsementKey, objectName []byte,
-) (identity.Challenge, error) {
+// Challenge is what a machine has to prove.
+type Challenge struct {
+	identity.Challenge
+	// Futile says why a check-in would get the machine nothing, so that one which cannot make a proof stops
+	// trying. It is no refusal: one which can must still check in, and so take its latch (rule 8).
+	Futile string
+}
+
+func (p *proofs) challenge(ctx context.Context, who claimant, endorsementKey, objectName []byte) (Challenge, error) {
 	trust, err := p.findTrust(ctx, who)
 	if err != nil {
-		return identity.Challenge{}, err
+		return Challenge{}, err
 	}
 	challenge, err := p.verifier.Challenge(trust.Rule, who.binding(), who.signingKey, endorsementKey, objectName)
 	if err != nil {
-		return identity.Challenge{}, p.explain(ctx, who, err)
+		return Challenge{}, p.explain(ctx, who, err)
 	}
-	return challenge, nil
+	m, err := p.machines.Find(ctx, who.secret.Machine)
+	if err != nil {
+		return Challenge{}, err
+	}
+	if m == nil || m.ID != who.secret.ID {
+		return Challenge{challenge, errMachineDeleted.Error()}, nil
+	}
+	return Challenge{challenge, m.WhyProofIsFutile(who.trigger.At)}, nil
 }
 
 // findTrust reads the trust for each request, so that a narrower rule counts at once.

@@ -2,12 +2,16 @@ package service_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"kindling/api"
 	"kindling/internal/bootclient"
+	"kindling/internal/machine"
 	. "kindling/internal/testkit"
 	"kindling/internal/testkit/issuertest"
 )
@@ -81,6 +85,64 @@ func TestAnExpiredTokenIsStaleAndANewOnePasses(t *testing.T) {
 	Must(m.CheckIn(t.Context()))(t)
 }
 
+func TestStaleProofsLeaveRoomForTheFinalRefusal(t *testing.T) {
+	t.Parallel()
+	w := newTrustWorld(t)
+	m := fetched(w.World, w.Apply("f", fleetWith(withTrust)).Pointer, nil)
+	m.Prove = fixedProof(Must(w.credentials("ours", "one")(Must(m.Challenge(t.Context()))(t)))(t))
+	w.Advance(issuertest.Lifetime + time.Minute)
+	for range machine.MaxEventsPerType {
+		w.Advance(time.Second)
+		Refused(t, Err(m.CheckIn(t.Context())), 403, api.ReasonStaleProof)
+	}
+	m.Prove = w.credentials("theirs", "one")
+	Refused(t, Err(m.CheckIn(t.Context())), 403, api.ReasonForbidden)
+	timeline := onlyMachine(w.World).Timeline
+	Contains(t, timeline[len(timeline)-1].Detail, "tenant")
+}
+
+func TestAChallengeSaysWhenAProofIsFutile(t *testing.T) {
+	t.Parallel()
+	w := newTrustWorld(t)
+	m := fetched(w.World, w.Apply("f", sealedEdition(1, withTrust)).Pointer, w.credentials("ours", "one"))
+	futile := func() string { return Must(m.Challenge(t.Context()))(t).Futile }
+	w.Advance(machine.SealedWait - time.Second)
+	if why := futile(); why != "" {
+		t.Errorf("while the config is owed: %s", why)
+	}
+	w.Advance(time.Second)
+	Contains(t, futile(), "withheld")
+	name := onlyMachine(w.World).Name
+	Must(w.Admin.RevokeMachine(t.Context(), name))(t)
+	Contains(t, futile(), "revoked")
+	Must(w.Admin.DeleteMachine(t.Context(), name, api.DeleteMachineRequest{}))(t)
+	Contains(t, futile(), "deleted")
+
+	// Rule 8: the machine can still make its proof, which uses up its instance.
+	Refused(t, Err(m.CheckIn(t.Context())), 410, api.ReasonDeleted)
+	if latches := listLatches(w.World); len(latches) != 1 {
+		t.Errorf("latches: %+v", latches)
+	}
+}
+
+func TestAnIssuerMayGiveANewKeyTheOldOnesID(t *testing.T) {
+	t.Parallel()
+	w := trustWorld{World: New(t)}
+	var current atomic.Pointer[issuertest.Issuer]
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		current.Load().ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	for _, instance := range []string{"one", "two"} {
+		w.issuer = issuertest.Offline(server.URL, w.Now) // its first key always has the same ID
+		current.Store(w.issuer)
+		w.setTrust("nodes", w.tenantRule("ours"))
+		m := fetched(w.World, w.Apply("f", fleetWith(withTrust)).Pointer, w.credentials("ours", instance))
+		Must(m.CheckIn(t.Context()))(t)
+		w.Advance(time.Minute)
+	}
+}
+
 func TestACapturedTokenServesNoOtherMachineAndNoOtherKey(t *testing.T) {
 	t.Parallel()
 	w := newTrustWorld(t)
@@ -150,7 +212,7 @@ func TestAChallengeNeedsTheCheckinSecretOfAMachineWithATrust(t *testing.T) {
 	Refused(t, ask(without.Secret(), without.Key), 400, api.ReasonInvalidRequest, "no trust")
 
 	calls := w.Calls(func() { Check(t, ask(m.Secret(), m.Key)) })
-	if !slices.Equal(calls, []string{"get"}) {
+	if !slices.Equal(calls, []string{"get", "get"}) {
 		t.Errorf("a challenge calls %v", calls)
 	}
 }

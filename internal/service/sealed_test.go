@@ -3,6 +3,7 @@ package service_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -62,7 +63,7 @@ func TestASealedConfigIsReleasedUntilItIsConfirmed(t *testing.T) {
 	}
 }
 
-func TestASealedConfigIsWithheldAfterADayOrALateCheckin(t *testing.T) {
+func TestASealedConfigIsWithheldAfterADayOrADayWithoutACheckin(t *testing.T) {
 	t.Parallel()
 	w := newTrustWorld(t)
 	pointer := w.Apply("f", sealedEdition(1, withTrust)).Pointer
@@ -71,7 +72,56 @@ func TestASealedConfigIsWithheldAfterADayOrALateCheckin(t *testing.T) {
 	wantSealed(t, unconfirmed, edition(1).Config)
 	w.Advance(machine.SealedReleaseLifetime)
 	wantNotReleased(t, unconfirmed, "within a day")
-	wantNotReleased(t, late, "after the window")
+	wantNotReleased(t, late, "did not check in within a day")
+}
+
+func TestASealedConfigOutlastsAnOutageThatIsLongerThanTheWindow(t *testing.T) {
+	t.Parallel()
+	w := newTrustWorld(t)
+	m := fetched(w.World, w.Apply("f", sealedEdition(1, withTrust)).Pointer, w.credentials("ours", "one"))
+	w.Apply("f", sealedEdition(2, withTrust))
+	w.Advance(machine.SealedWait - time.Second)
+	w.Sweep()
+	w.Expect(onlyMachine(w.World).Name, api.StateExpired, "created fetched expired purged")
+	wantSealed(t, m, edition(1).Config)
+}
+
+func TestAnAbandonedBootKeepsItsSealedRevisionForADay(t *testing.T) {
+	t.Parallel()
+	w := New(t)
+	fetched(w, w.Apply("f", sealedEdition(1, withApproval)).Pointer, nil)
+	w.Apply("f", sealedEdition(2, withApproval))
+	w.Advance(machine.SealedWait + time.Minute)
+	w.Sweep()
+	if stored := w.Objects("fleets/f/"); len(stored) != 1 {
+		t.Errorf("stored: %v", stored)
+	}
+}
+
+func TestAnApplyThatWouldUnsealMustSaySo(t *testing.T) {
+	t.Parallel()
+	w := New(t)
+	const file = `{"path":"%s","contents":{"source":"data:,` + Marker + `"}}`
+	config := fmt.Appendf(nil, `{"ignition":{"version":"3.3.0"},"storage":{"files":[`+file+`,`+file+`]}}`,
+		"/etc/a.key", "/etc/b.key")
+	apply := func(config []byte, unseal bool, seal ...string) error {
+		req := api.ApplyFleetRequest{Config: config, Unseal: unseal}
+		req.Approve, req.Seal = true, seal
+		return Err(w.Admin.ApplyFleet(t.Context(), "f", req))
+	}
+	Check(t, apply(config, false, "/etc/*.key"))
+	Refused(t, apply(config, false), 409, api.ReasonWrongState, "`unseal`")
+	Refused(t, apply(config, false, "/etc/a.key"), 409, api.ReasonWrongState, "`seal: /etc/*.key`", "`unseal`")
+	if stored := w.Objects("fleets/f/"); len(stored) != 1 {
+		t.Errorf("a refused apply left %v", stored)
+	}
+
+	// Other patterns may seal the same files, and a pattern may go with its file.
+	Check(t, apply(config, false, "/etc/a.key", "/etc/b.key"))
+	Check(t, apply([]byte(Ignition), false, "/etc/secret"))
+	for range 2 {
+		Check(t, apply([]byte(Ignition), true))
+	}
 }
 
 func TestASealedConfigAndSecretFilesComeInSeparateAnswers(t *testing.T) {

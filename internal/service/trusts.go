@@ -83,10 +83,11 @@ func (s *Trusts) Set(ctx context.Context, caller Caller, name string, rule ident
 		return TrustSet{}, err
 	}
 	s.log.InfoContext(ctx, "trust set", "trust", name, "kind", string(rule.Kind))
-	if before == nil {
-		return TrustSet{Trust: slot.Record, IsNew: true}, nil
+	set := TrustSet{Trust: slot.Record, IsNew: before == nil, Warnings: warnOfOneInstance(rule)}
+	if before != nil {
+		set.Warnings = append(set.Warnings, warnOfChangedRule(before.Rule, rule)...)
 	}
-	return TrustSet{Trust: slot.Record, Warnings: warnOfChangedRule(before.Rule, rule)}, nil
+	return set, nil
 }
 
 // checkFitsBeside refuses a rule by which an instance would have a second ID, and with it a second latch.
@@ -104,17 +105,35 @@ func checkFitsBeside(others []*Trust, rule identity.Rule) error {
 	return nil
 }
 
+func warnOfOneInstance(rule identity.Rule) []string {
+	if len(rule.Claims[rule.InstanceClaim]) != 1 {
+		return nil
+	}
+	return []string{"`claims` allows one value for the `instanceClaim`, so all machines count as one instance " +
+		"and only the first can check in: for a pool, name a claim that differs between its machines"}
+}
+
 func warnOfChangedRule(before, after identity.Rule) []string {
 	const risk = " are not latched, so a workload on one can check in with a fleet's user data: " +
 		"if any has such user data, rotate that fleet with no grace"
 	switch {
 	case !after.NamesInstancesAs(before):
 		return []string{"the trust now gives instances other IDs, and those that are running" + risk}
-	case hasMore(after.Roles, before.Roles), hasMore(after.Projects, before.Projects):
+	case admitsMore(after, before):
 		return []string{"the trust now admits more instances, and those of them that never checked in" + risk}
 	default:
 		return nil
 	}
+}
+
+func admitsMore(rule, than identity.Rule) bool {
+	for name, values := range than.Claims {
+		if rule.Claims[name] == nil || hasMore(rule.Claims[name], values) {
+			return true
+		}
+	}
+	return hasMore(rule.Roles, than.Roles) || hasMore(rule.Projects, than.Projects) ||
+		hasMore(rule.EKHashes, than.EKHashes)
 }
 
 func hasMore(list, than []string) bool {

@@ -192,6 +192,30 @@ func TestWideningATrustWarnsAndNarrowingItDoesNot(t *testing.T) {
 	}
 }
 
+func TestEveryWayOfWideningATrustWarns(t *testing.T) {
+	t.Parallel()
+	w := newTrustWorld(t)
+	withZone := w.tenantRule("ours")
+	withZone.Claims["zone"] = []string{"a"}
+	first, second := strings.Repeat("a", 64), strings.Repeat("b", 64)
+	for name, rules := range map[string][2]api.TrustRule{
+		"value":   {w.tenantRule("ours"), w.tenantRule("ours", "theirs")},
+		"dropped": {withZone, w.tenantRule("ours")},
+		"tpm":     {{Kind: api.TrustTPM, EKHashes: []string{first}}, {Kind: api.TrustTPM, EKHashes: []string{second}}},
+	} {
+		w.setTrust(name, rules[0])
+		Contains(t, strings.Join(w.setTrust(name, rules[1]).Warnings, ""), "admits more instances")
+	}
+}
+
+func TestATrustThatAdmitsOneInstanceWarns(t *testing.T) {
+	t.Parallel()
+	w := newTrustWorld(t)
+	rule := w.tenantRule("ours")
+	rule.Claims["sub"] = []string{"one"}
+	Contains(t, strings.Join(w.setTrust("single", rule).Warnings, ""), "only the first can check in")
+}
+
 // An earlier release must go on reading what it understands, and must not read what it would give away.
 func TestOnlyWhatHasATrustOrASealIsInTheNewFormat(t *testing.T) {
 	t.Parallel()
@@ -202,7 +226,7 @@ func TestOnlyWhatHasATrustOrASealIsInTheNewFormat(t *testing.T) {
 	w.Apply("trusting", fleetWith(withTrust))
 	sealedMachine := w.Boot(w.Machine(w.Apply("sealed", sealedEdition(1, withApproval)).Pointer)).Name
 	w.Apply("once-sealed", sealedEdition(1, withApproval))
-	w.Apply("once-sealed", edition(2))
+	w.Apply("once-sealed", api.ApplyFleetRequest{Config: edition(2).Config, Unseal: true})
 
 	for key, want := range map[string]int64{
 		"machine/plain": 1, "fleet/plain": 1,

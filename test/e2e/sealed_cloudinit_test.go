@@ -207,6 +207,17 @@ func TestASealedBootWithoutCurlFails(t *testing.T) {
 	b.expectBootWithoutConfig("curl is missing: add it to the image")
 }
 
+func TestASealedBootWithoutItsProofsToolFails(t *testing.T) {
+	t.Parallel()
+	s := newStack(t)
+	s.kindling("trust", "set", "tpms", "--kind", "tpm", "--ek-hash", strings.Repeat("a", 64)).exits(t, 0)
+	b := sealedBoot{newHost(t), s, s.applyFleet(sealedConfig, "--seal", "all", "--trust", "tpms")}
+	b.seed(b.pointer)
+	b.write("/etc/cloud/cloud.cfg.d/10_modules.cfg", imageModules)
+	b.addImageCommand()
+	b.expectBootWithoutConfig("a tpm trust needs tpm2-tools")
+}
+
 // changeCloudInit has every stage run the Python code before it begins, as a patched cloud-init would.
 func (h *host) changeCloudInit(code string) {
 	h.write("/root/.local/lib/python3.11/site-packages/usercustomize.py", code)

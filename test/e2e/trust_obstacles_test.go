@@ -107,6 +107,18 @@ func TestAnObstacleToAProofIsNamedOnceAndTriedAgain(t *testing.T) {
 	}
 }
 
+func TestAMachineThatCannotMakeAProofStopsOnceItIsRevoked(t *testing.T) {
+	t.Parallel()
+	s, n := startServeAndCloud(t)
+	s.setTrust("nodes", gcpTrust, n)
+	n.ignite(s.create("node", ignitionConfig("3.3.0"), "--trust", "nodes")).exits(t, 0)
+	n.skipPauses()
+	n.intercept(answerUnavailable)
+	n.agent("checkin --hold 15").exits(t, 75)
+	s.kindling("machine", "revoke", "node").exits(t, 0)
+	contains(t, "the output", n.agent("checkin --hold 15").exits(t, 1).output(), "an operator revoked this machine")
+}
+
 func TestATokenCommandIsBounded(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ command, hold, says string }{

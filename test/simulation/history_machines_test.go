@@ -87,8 +87,18 @@ func (m *machineHistory) isOwedFiles() bool {
 	return undelivered && stillReleased && m.checkedInOnTime && !m.hasLostCredentials()
 }
 
+func (m *machineHistory) sealedWaitEnd() time.Time { return m.stored.FetchedAt.Add(machine.SealedWait) }
+
+// mayClaimSealedConfig reports whether a first check-in now must get it, even after the window.
+func (m *machineHistory) mayClaimSealedConfig() bool {
+	return m.isSealed && m.stored.CheckedInAt.IsZero() && serviceNow().Before(m.sealedWaitEnd()) &&
+		!m.hasLostCredentials() && !m.fleet.isRevokedOrRemoved()
+}
+
 // canBeOwed reports whether the machine is owed something, or would be after a check-in now.
-func (m *machineHistory) canBeOwed() bool { return m.tokenMustWork() || m.isOwedFiles() }
+func (m *machineHistory) canBeOwed() bool {
+	return m.tokenMustWork() || m.mayClaimSealedConfig() || m.isOwedFiles()
+}
 
 // needsRevision reports whether the service must keep the machine's revision for its sealed config.
 func (m *machineHistory) needsRevision() bool {
@@ -170,6 +180,11 @@ func (w *world) addNextVersion(m *machineHistory, next *machine.Machine) {
 		m.checkedInOnTime = !m.isSpent() && next.CheckedInAt.Before(m.stored.Deadline)
 		if !m.checkedInOnTime {
 			w.seen[lateCheckin]++
+		}
+		if m.isSealed {
+			// A request that began after this one may have stored the end of the wait first.
+			wasWithheld := m.stored.Files.State == machine.FilesWithheld
+			m.checkedInOnTime = next.CheckedInAt.Before(m.sealedWaitEnd()) && !wasWithheld
 		}
 	}
 	if next.State == machine.Registered && m.registeredAt.IsZero() {

@@ -169,6 +169,9 @@ var mutants = []mutant{
 	{"sealing: a piece needs no release", []edit{
 		newCondition("files-follow-stored-decision", "$condition && $6(proof-first).SealedFrom == nil"),
 	}},
+	{"sealing: the wait ends with the window", []edit{
+		replace("sealed-outlasts-window", "$target := !$1.WantsBundle()"),
+	}},
 	{"sealing: a release lasts only an hour", []edit{
 		replace("sealed-release-lasts", "$target = $2.Add(ReleaseLifetime)"),
 	}},
@@ -180,7 +183,7 @@ var mutants = []mutant{
 	}},
 	{"sealing: the sweep gives up a revision that is owed", []edit{never("owed-revision-is-kept")}},
 	{"sealing: the sweep keeps a revision that is not owed", []edit{always("owed-revision-is-kept")}},
-	{"sealing: a machine that waits for approval is owed nothing", []edit{
+	{"sealing: a machine is owed nothing while it waits", []edit{
 		replace("waits-for-approval", "$target := false"),
 	}},
 

@@ -170,6 +170,7 @@ func (o operator) apply(name string, options machine.Options) {
 		Config:  o.pickConfig(),
 		Options: fleet.Options{Options: options},
 		Limit:   o.fleetLimit,
+		Unseal:  true,
 	}
 	req.Options.Window = machine.Duration(o.pickTicks(1, 2, 3))
 	if o.sealing && o.chance(90) || o.chance(3) {

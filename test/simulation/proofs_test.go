@@ -48,7 +48,7 @@ func (h *host) prove(b *bundle) (proof, error) {
 		req := service.ChallengeRequest{Secret: b.checkinSecret, Key: h.machineKey}
 		challenge, err := s.Checkins.Challenge(ctx, service.Caller{Endpoint: admin.Endpoint}, req)
 		h.checkChallengeError(a, err)
-		return challenge, err
+		return challenge.Challenge, err
 	}
 	challenge, err := callWithRetries(h.world, h.who, "challenge for "+m.bundleKey, machineTimeout, ask)
 	if err != nil {

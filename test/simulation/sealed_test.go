@@ -87,13 +87,13 @@ func (h *host) checkSealedPiece(a *attempt, from int, piece *service.SealedPiece
 // checkWithholding requires a good reason for the write that withholds a machine's files or sealed config.
 func (w *world) checkWithholding(m *machineHistory) {
 	switch {
-	case m.hasLostCredentials(), !m.checkedInOnTime:
+	case m.hasLostCredentials(), !m.checkedInOnTime && !m.mayClaimSealedConfig():
 	case m.isSealed && m.fleet.isRevokedOrRemoved():
 		w.seen[sealedWithheldWithFleet]++
-	case m.isSealed && !m.isOwedFiles():
+	case m.isSealed && !m.canBeOwed():
 		w.seen[sealedReleaseEnded]++
 	default:
-		w.require(!m.isOwedFiles(), neverLockedOut,
+		w.require(!m.canBeOwed(), neverLockedOut,
 			"%s is owed what was withheld: %s", m.bundleKey, m.stored.Files.Reason)
 	}
 }

@@ -10,6 +10,9 @@ readonly LONGEST_TOKEN=16384
 
 last_obstacle=''
 
+# The challenge has a text for this if the machine is revoked or deleted, or its sealed config is withheld.
+why_proof_is_futile=''
+
 # trust_proof_require_tools requires nothing, because only the challenge tells which tools are needed.
 trust_proof_require_tools() {
 	true
@@ -27,6 +30,7 @@ trust_proof_prepare() {
 	elif [ "$challenge_result" -ne 0 ]; then
 		return "$challenge_result"
 	fi
+	why_proof_is_futile=$(reply_value futile | tr -cd ' -~')
 	answer_function=answer_$(reply_value kind | tr -cd 'a-z0-9')_challenge
 	if ! has_program "$answer_function"; then
 		postpone_proof "the trust is of a kind that is newer than this agent"
@@ -46,13 +50,28 @@ ask_for_challenge() {
 	call_service POST /v1/challenge "{\"secret\":\"$checkin_secret\",\"key\":\"$machine_key\"$1}" </dev/null
 }
 
-# postpone_proof REASON returns TRY_AGAIN. It speaks only when the reason changes, since an outage may be long.
+# postpone_proof REASON returns TRY_AGAIN. It speaks only when the reason changes, since an outage may be long. It
+# returns FAILED if there is nothing left to wait for.
 postpone_proof() {
+	if [ -n "$why_proof_is_futile" ]; then
+		announce "no proof of identity ($1), and no use for one: $why_proof_is_futile"
+		return "$FAILED"
+	fi
 	if [ "$1" != "$last_obstacle" ]; then
 		announce "no proof of identity yet: $1"
 	fi
 	last_obstacle=$1
 	return "$TRY_AGAIN"
+}
+
+# miss_proof_tool REASON is postpone_proof, unless cloud-init waits for a sealed config. Then nothing can install the
+# tool, and nobody can log in until the wait ends.
+miss_proof_tool() {
+	if is_early && sealed_config_is_due; then
+		announce "no proof of identity: $1"
+		return "$FAILED"
+	fi
+	postpone_proof "$1"
 }
 
 # use_token SOURCE TEXT makes the text the proof, if it has the form of a signed token. Such a text needs no escaping.

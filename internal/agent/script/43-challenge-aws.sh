@@ -4,7 +4,7 @@
 
 answer_aws_challenge() {
 	if ! curl_can_sign; then
-		postpone_proof "an aws trust needs curl 7.75 or later: update the image"
+		miss_proof_tool "an aws trust needs curl 7.75 or later: update the image"
 		return
 	fi
 	find_sts 2>/dev/null

@@ -7,7 +7,7 @@
 
 answer_tpm_challenge() {
 	if ! has_program tpm2_activatecredential; then
-		postpone_proof "a tpm trust needs tpm2-tools: add them to the image"
+		miss_proof_tool "a tpm trust needs tpm2-tools: add them to the image"
 		return
 	fi
 	take_tpm_step ensure_activation_keys || return

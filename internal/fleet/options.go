@@ -38,7 +38,8 @@ func NormalizeSeal(patterns []string) ([]string, error) {
 		isOneLine := utf8.ValidString(pattern) && !strings.ContainsFunc(pattern, unicode.IsControl)
 		if pattern == "" || len(pattern) > maxSealPattern || !isOneLine {
 			return nil, refusal.New(refusal.InvalidRequest,
-				"entry %d of `seal` must be all, or a path or glob on one line of at most %d bytes", i+1, maxSealPattern)
+				"entry %d of `seal` must be all, or a path or glob on one line of at most %d bytes",
+				i+1, maxSealPattern)
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(patterns))), nil

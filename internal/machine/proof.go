@@ -17,9 +17,9 @@ func (m *Machine) RefuseProof(t Trigger, reason refusal.Reason, detail string) e
 	if err := m.checkSecretUsable(); err != nil {
 		return err
 	}
-	//mutant:refused-proof-is-only-noted
 	// A stale proof is sent again and again, and must leave room in the timeline for a final refusal.
 	if reason != refusal.StaleProof || !m.HasEvent(EventCheckinRefused) {
+		//mutant:refused-proof-is-only-noted
 		m.addEvent(t, EventCheckinRefused, detail)
 	}
 	return refusal.New(reason, "%s", detail)

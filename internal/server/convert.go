@@ -90,7 +90,9 @@ func machineToAPI(m *machine.Machine) api.Machine {
 		out.AttestationKey = new(attestationKeyToAPI(*m.AttestationKey))
 	}
 	if m.Sealed {
-		out.Sealed = &api.SealedDelivery{State: api.FileState(m.Files.State), Until: m.Files.Until, Reason: m.Files.Reason}
+		out.Sealed = &api.SealedDelivery{
+			State: api.FileState(m.Files.State), Until: m.Files.Until, Reason: m.Files.Reason,
+		}
 	}
 	if len(m.Files.List) > 0 {
 		out.SecretFiles = &api.SecretFileDelivery{

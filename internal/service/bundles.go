@@ -57,7 +57,7 @@ func splitConfig(
 	return provisioner.For(config.Kind.Format).Seal(config, options.Seal)
 }
 
-// errCannotSeal is a passing fault. The apply has sealed this config before, so a refusal is none of the machine's doing.
+// errCannotSeal is a passing fault. The apply has sealed this config before, so the machine is not to blame.
 func errCannotSeal(m *machine.Machine, cause error) error {
 	//nolint:errorlint // If the cause were wrapped, the refusal would end the boot.
 	return fmt.Errorf("sealing revision %d of fleet %s: %v", m.Origin.Revision, m.Origin.Fleet, cause)

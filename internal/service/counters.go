@@ -165,7 +165,8 @@ func (c *counters) read(ctx context.Context, f *fleet.Fleet) (places int, refusa
 		} else if what != placesCounter && now.Sub(hour) < counterHistory {
 			reason, check, _ := strings.Cut(what, ":")
 			refusals = append(refusals, RefusalCount{
-				Hour: hour, Reason: refusal.Reason(reason), Check: check, Count: count, Capped: count >= maxRefusalCount,
+				Hour: hour, Reason: refusal.Reason(reason), Check: check,
+				Count: count, Capped: count >= maxRefusalCount,
 			})
 		}
 	}

@@ -303,7 +303,8 @@ func TestASealThatCannotHoldIsRefused(t *testing.T) {
 	t.Parallel()
 	w := New(t)
 	apply := func(config string, options api.Options, seal ...string) error {
-		req := api.ApplyFleetRequest{Config: []byte(config), FleetOptions: api.FleetOptions{Options: options, Seal: seal}}
+		req := api.ApplyFleetRequest{Config: []byte(config)}
+		req.Options, req.Seal = options, seal
 		return Err(w.Admin.ApplyFleet(t.Context(), "f", req))
 	}
 	for words, err := range map[string]error{

@@ -21,8 +21,9 @@ import (
 func (w *World) HandlerAs(caller service.Caller) http.Handler {
 	svc, config := w.Service(), w.Config()
 	info := server.RequestInfo{Identity: caller.Identity, Endpoint: cmp.Or(caller.Endpoint, w.endpoint)}
+	doc := doctor.New(svc, config, doctor.Host{})
 	return server.New(server.Config{
-		Routes:   slices.Concat(server.MachineRoutes(svc), server.AdminRoutes(svc, doctor.New(svc, config, doctor.Host{}))),
+		Routes:   slices.Concat(server.MachineRoutes(svc), server.AdminRoutes(svc, doc)),
 		Identify: func(*http.Request) server.RequestInfo { return info },
 		Log:      config.Log,
 		Metrics:  config.Metrics,

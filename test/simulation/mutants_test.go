@@ -170,7 +170,7 @@ var mutants = []mutant{
 		newCondition("files-follow-stored-decision", "$condition && $6(proof-first).SealedFrom == nil"),
 	}},
 	{"sealing: the wait ends with the window", []edit{
-		replace("sealed-outlasts-window", "$target := !$1.WantsBundle()"),
+		replace("sealed-outlasts-window", "$target := !$2.WantsBundle()"),
 	}},
 	{"sealing: a release lasts only an hour", []edit{
 		replace("sealed-release-lasts", "$target = $2.Add(ReleaseLifetime)"),

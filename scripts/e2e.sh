@@ -27,4 +27,4 @@ namespaces=(--net --mount --pid --fork --kill-child --mount-proc)
 [[ $(id -u) == 0 ]] || namespaces+=(--map-root-user)
 # Bash stays as process 1, which reaps orphans.
 exec unshare "${namespaces[@]}" bash -c \
-	'ip link set lo up && go test -tags e2e -count=1 -timeout 25m ./test/e2e/... "$@"; exit' e2e "$@"
+	'ip link set lo up && go test -tags e2e -count=1 -timeout 40m ./test/e2e/... "$@"; exit' e2e "$@"

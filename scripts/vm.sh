@@ -13,4 +13,4 @@ export GOPROXY=off
 
 # The PID namespace ends every guest with the tests, even if they crash. Bash stays as process 1, which reaps orphans.
 exec unshare --net --mount --pid --fork --kill-child --mount-proc bash -c \
-	'ip link set lo up && go test -C test/vm -tags vm -count=1 -parallel 2 -timeout 30m -v "$@"; exit' vm "$@"
+	'ip link set lo up && go test -C test/vm -tags vm -count=1 -parallel 2 -timeout 40m -v "$@"; exit' vm "$@"

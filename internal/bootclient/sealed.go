@@ -8,7 +8,7 @@ import (
 	"kindling/api"
 )
 
-// maxSealedPieces ends a read that would never finish. The largest config takes three pieces.
+// maxSealedPieces ends a read that would never finish. The most that can be sealed takes nine pieces.
 const maxSealedPieces = 16
 
 // ErrNotReleased is what ReadSealed wraps if the service accepts the check-in and gives no sealed config.

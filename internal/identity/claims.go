@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"kindling/internal/charset"
 )
@@ -151,7 +149,7 @@ func checkClaimValues(name string, values []string) error {
 		return invalid("`claims` must give 1 to %d values for %s", maxClaimValues, name)
 	}
 	for _, value := range values {
-		if value == "" || len(value) > maxClaimValue || !isPrintable(value) {
+		if value == "" || len(value) > maxClaimValue || !charset.IsPrintable(value) {
 			return invalid("a value for %s in `claims` must be 1 to %d bytes of printable text", name, maxClaimValue)
 		}
 		if value == "*" {
@@ -159,8 +157,4 @@ func checkClaimValues(name string, values []string) error {
 		}
 	}
 	return nil
-}
-
-func isPrintable(text string) bool {
-	return utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })
 }

@@ -57,7 +57,7 @@ func (oidcToken) normalize(r Rule) (Rule, error) {
 			"a shell command that prints a token for the audience in $KINDLING_AUDIENCE")
 	}
 	oneLine := strings.NewReplacer("\n", " ", "\t", " ").Replace(r.TokenCommand)
-	if len(oneLine) > maxTokenCommand || !isPrintable(oneLine) {
+	if len(oneLine) > maxTokenCommand || !charset.IsPrintable(oneLine) {
 		return Rule{}, invalid("`tokenCommand` must be at most %d bytes of printable text, tabs and line feeds: "+
 			"put anything else in a script in the image", maxTokenCommand)
 	}

@@ -4,9 +4,6 @@ import (
 	"encoding/base64"
 	"net/netip"
 	"slices"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/crypto/ssh"
 
@@ -109,8 +106,7 @@ func validAddresses(given []string) (valid []string, allValid bool) {
 }
 
 func isOneLine(text string, maxBytes int) bool {
-	isHidden := func(c rune) bool { return !unicode.IsPrint(c) }
-	return len(text) <= maxBytes && utf8.ValidString(text) && !strings.ContainsFunc(text, isHidden)
+	return len(text) <= maxBytes && charset.IsPrintable(text)
 }
 
 var hostKeyTypes = []string{

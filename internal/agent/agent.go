@@ -47,6 +47,8 @@ type File struct {
 	Path string
 	Mode int
 	Text string // ends in a newline
+	// Gzipped is the same text in gzip. Only the agent's own script has it.
+	Gzipped []byte
 }
 
 // Files returns the agent and its settings. The provisioner is the format of the machine's config.
@@ -68,14 +70,15 @@ func (s Settings) Files(provisioner string) []File {
 		"interval", strconv.Itoa(int(s.StatusInterval.Seconds())),
 		"units", strings.Join(s.ConfigUnits, " "),
 	)
+	program := s.program(provisioner)
 	files := []File{
-		{dir + "agent", 0o755, s.script()},
-		{machinePath, 0o644, identity},
-		{settingsPath, 0o600, settings},
-		{secretPath, 0o600, s.Secret + "\n"},
+		{Path: dir + "agent", Mode: 0o755, Text: program.text, Gzipped: program.gzipped},
+		{Path: machinePath, Mode: 0o644, Text: identity},
+		{Path: settingsPath, Mode: 0o600, Text: settings},
+		{Path: secretPath, Mode: 0o600, Text: s.Secret + "\n"},
 	}
 	if s.CA != "" {
-		files = append(files, File{dir + "ca.pem", 0o644, s.CA})
+		files = append(files, File{Path: dir + "ca.pem", Mode: 0o644, Text: s.CA})
 	}
 	return files
 }
@@ -112,11 +115,13 @@ func yesOrEmpty(set bool) string {
 	return ""
 }
 
-// assignments writes pairs of name and value for sh to read.
+// assignments writes pairs of name and value for sh to read. It leaves out those whose value is empty.
 func assignments(pairs ...string) string {
 	var b strings.Builder
 	for i := 0; i < len(pairs); i += 2 {
-		b.WriteString(pairs[i] + "=" + ShellQuote(pairs[i+1]) + "\n")
+		if pairs[i+1] != "" {
+			b.WriteString(pairs[i] + "=" + ShellQuote(pairs[i+1]) + "\n")
+		}
 	}
 	return b.String()
 }

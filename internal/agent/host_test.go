@@ -102,7 +102,7 @@ func (h *host) install(files agent.Installed) {
 		}
 	}
 	settings := h.read("agent.env")
-	if !strings.Contains(settings, "provisioner='ignition'\n") || !strings.Contains(settings, "scrub=''\n") {
+	if !strings.Contains(settings, "provisioner='ignition'\n") || strings.Contains(settings, "scrub=") {
 		h.t.Fatalf("with these settings the agent could write to this computer's console or files:\n%s", settings)
 	}
 	h.write("agent.env", settings+"endpoint="+agent.ShellQuote(h.gateway.url)+"\n")

@@ -13,6 +13,15 @@ write_file() {
 	umask 022
 }
 
+# unpack_file PATH BASE64 falls back on Python, which an image with cloud-init has.
+unpack_file() {
+	if command -v base64 >/dev/null && command -v gzip >/dev/null; then
+		printf '%s' "$2" | base64 -d | gzip -d >"$1"
+	else
+		printf '%s' "$2" | python3 -m base64 -d | python3 -m gzip -d >"$1"
+	fi
+}
+
 # enable_units TARGET PATH... makes the links that `systemctl enable` would, since systemd may be absent.
 enable_units() {
 	wants=/etc/systemd/system/$1.wants

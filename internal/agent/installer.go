@@ -3,17 +3,24 @@ package agent
 import (
 	"bytes"
 	_ "embed"
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 )
 
 //go:embed install.sh
-var installFunctions string
+var installSource string
+
+var installFunctions = sync.OnceValue(func() string { return "#!/bin/sh\n" + withoutComments(installSource) })
+
+// packedLine is the length of a line of base64, as in MIME.
+const packedLine = 76
 
 // holdScript is what cloud-init runs, through a link, before the config's scripts.
-var holdScript = File{dir + "hold", 0o755, "#!/bin/sh\nexec sh " + dir + "agent cloud-init hold\n"}
+var holdScript = File{Path: dir + "hold", Mode: 0o755, Text: "#!/bin/sh\nexec sh " + dir + "agent cloud-init hold\n"}
 
 // Installer returns a shell script that writes the agent's files and units, and then runs the
 // agent. It is for cloud-init, where a list of files would replace the config's own.
@@ -21,12 +28,16 @@ func (s Settings) Installer(provisioner string) []byte {
 	var b bytes.Buffer
 	var programs []string
 	writeFile := func(f File) {
-		fmt.Fprintf(&b, "write_file %03o %s %s\n", 0o666&^f.Mode, f.Path, ShellQuote(f.Text))
+		if f.Gzipped != nil {
+			fmt.Fprintf(&b, "unpack_file %s '%s'\n", f.Path, base64Lines(f.Gzipped))
+		} else {
+			fmt.Fprintf(&b, "write_file %03o %s %s\n", 0o666&^f.Mode, f.Path, ShellQuote(f.Text))
+		}
 		if f.Mode&0o100 != 0 {
 			programs = append(programs, f.Path)
 		}
 	}
-	b.WriteString(installFunctions)
+	b.WriteString(installFunctions())
 	b.WriteString("\nwrite_agent_files() {\n")
 	for _, f := range append(s.Files(provisioner), holdScript) {
 		writeFile(f)
@@ -34,7 +45,7 @@ func (s Settings) Installer(provisioner string) []byte {
 	fmt.Fprintf(&b, "chmod 755 %s\n", strings.Join(programs, " "))
 	wanted := map[string][]string{}
 	for _, unit := range s.Units() {
-		writeFile(File{UnitDir + unit.Name, 0o644, unit.Text})
+		writeFile(File{Path: UnitDir + unit.Name, Mode: 0o644, Text: unit.Text})
 		if unit.WantedBy != "" {
 			wanted[unit.WantedBy] = append(wanted[unit.WantedBy], UnitDir+unit.Name)
 		}
@@ -45,6 +56,13 @@ func (s Settings) Installer(provisioner string) []byte {
 	// The braces make the last line a syntax error if it is cut short.
 	fmt.Fprintf(&b, "}\n\n{ main %s \"$@\"; }\n", ShellQuote(s.ID))
 	return b.Bytes()
+}
+
+func base64Lines(data []byte) (lines []byte) {
+	for line := range slices.Chunk(base64.StdEncoding.AppendEncode(nil, data), packedLine) {
+		lines = append(append(lines, line...), '\n')
+	}
+	return lines
 }
 
 // ReadInstaller returns the files that an installer would write, without running it.
@@ -59,6 +77,8 @@ func ReadInstaller(installer []byte) Installed {
 		command, quoted, found := strings.Cut(call, " '")
 		if found && strings.Contains(command, "write_file ") {
 			files[lastWord(command)] = []byte(strings.ReplaceAll(quoted, `'\''`, "'") + "\n")
+		} else if found && strings.Contains(command, "unpack_file ") {
+			files[lastWord(command)], _ = Gunzip(base64.NewDecoder(base64.StdEncoding, strings.NewReader(quoted)))
 		}
 	}
 	return files

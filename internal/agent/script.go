@@ -27,53 +27,88 @@ import (
 //     belongs to the one function that sets it, or to one part if that sets it outside any function.
 //   - There is no `set -e`. A step that must succeed is followed by `|| return`.
 //   - A secret may be an argument of a function or of printf, but never of another program.
-//   - A line that begins with # is dropped from every part but the header, even inside a string.
+//   - Tabs are dropped, and so is a line that begins with # in any part but the header, even inside a string.
+//   - The lines between `#if FEATURE...` and `#end` are only in the agent of a machine that has one of those
+//     features. Such blocks do not nest. Settings.features has the names.
+//   - A function that nothing names is dropped, and so is a variable that no function names. unused.go does that.
 //
 //go:embed script/*.sh
 var scriptParts embed.FS
 
 const headerPart = "00-header.sh"
 
-// These parts are only in the agents that need them. A call into one, from a part that every agent has, needs a guard.
-var (
-	writingParts    = []string{"24-folders.sh", "25-stages.sh", "54-sealed-files.sh", "55-reload.sh"}
-	refreshingParts = []string{"56-refresh.sh", "57-refresh-swap.sh"}
-)
-
-var (
-	plainScript      = sync.OnceValue(func() string { return joinPartsExcept(writingParts, refreshingParts) })
-	writingScript    = sync.OnceValue(func() string { return joinPartsExcept(refreshingParts) })
-	refreshingScript = sync.OnceValue(func() string { return joinPartsExcept() })
-)
-
-// script returns /etc/kindling/agent. Every bundle holds a copy, so it leaves out the comments, and the parts that
-// the machine does not need.
-func (s Settings) script() string {
-	switch {
-	case s.RefreshSecrets:
-		return refreshingScript()
-	case s.AwaitsFiles || s.Sealed:
-		return writingScript()
-	default:
-		return plainScript()
+// features returns what the script's `#if` lines can ask about the machine.
+func (s Settings) features(provisioner string) []string {
+	features := []string{provisioner}
+	addIf := func(isSet bool, feature string) {
+		if isSet {
+			features = append(features, feature)
+		}
 	}
+	addIf(s.Cluster != "", "cluster")
+	addIf(s.SigningRegion != "", "role")
+	addIf(s.HasTrust, "trust")
+	addIf(s.TPM, "tpm")
+	addIf(s.AwaitsFiles, "files")
+	addIf(s.Sealed, "sealed")
+	addIf(s.RefreshSecrets, "refresh")
+	addIf(len(s.Scrub) > 0, "scrub")
+	return features
 }
 
-func joinPartsExcept(leftOut ...[]string) string {
-	var joined strings.Builder
+// program is /etc/kindling/agent. Every bundle holds a copy, so it has only what its machine needs.
+type program struct {
+	text    string
+	gzipped []byte
+}
+
+// programs has each program that has been made, by its features.
+var programs sync.Map
+
+func (s Settings) program(provisioner string) *program {
+	features := s.features(provisioner)
+	key := strings.Join(features, " ")
+	if known, found := programs.Load(key); found {
+		return known.(*program)
+	}
+	text := joinParts(features)
+	made := &program{text: text, gzipped: Gzip([]byte(text))}
+	programs.Store(key, made)
+	return made
+}
+
+func joinParts(features []string) string {
+	var header, code []string
 	parts, _ := scriptParts.ReadDir("script") // sorted by name; embedded files can always be read
 	for _, part := range parts {
-		if slices.Contains(slices.Concat(leftOut...), part.Name()) {
-			continue
-		}
 		text, _ := scriptParts.ReadFile("script/" + part.Name())
-		for line := range strings.Lines(string(text)) {
-			if part.Name() == headerPart || !isComment(line) {
-				joined.WriteString(line)
-			}
+		lines := selectLines(string(text), features)
+		if part.Name() == headerPart {
+			header = lines
+		} else {
+			code = append(code, slices.DeleteFunc(lines, isComment)...)
 		}
 	}
-	return joined.String()
+	text := strings.Join(append(header, dropUnused(code)...), "")
+	return strings.ReplaceAll(text, "\t", "")
+}
+
+// selectLines leaves out blank lines, and the blocks of other features.
+func selectLines(text string, features []string) (selected []string) {
+	isWanted := true
+	for line := range strings.Lines(text) {
+		words := strings.Fields(line)
+		switch {
+		case len(words) == 0:
+		case words[0] == "#if":
+			isWanted = slices.ContainsFunc(words[1:], func(f string) bool { return slices.Contains(features, f) })
+		case words[0] == "#end":
+			isWanted = true
+		case isWanted:
+			selected = append(selected, line)
+		}
+	}
+	return selected
 }
 
 func isComment(line string) bool { return strings.HasPrefix(strings.TrimLeft(line, " \t"), "#") }

@@ -24,7 +24,7 @@ const longestLead = 2 * time.Minute
 //
 // The default AccuracySec, a minute, would add up to a minute to every interval.
 const timerText = `[Unit]
-Description=Report this machine's status to Kindling at intervals
+Description=Report to Kindling
 
 [Timer]
 OnActiveSec=%dms

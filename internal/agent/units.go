@@ -2,7 +2,9 @@ package agent
 
 import (
 	"embed"
+	"slices"
 	"strings"
+	"sync"
 )
 
 // UnitDir is where the units are installed.
@@ -26,16 +28,27 @@ func newUnit(name, text string) Unit {
 	return Unit{Name: name, Text: text, WantedBy: strings.TrimSpace(target)}
 }
 
-// Units returns the agent's units: those of every machine, in the order of their names, and then any timer.
-func (s Settings) Units() []Unit {
-	var units []Unit
+// Units returns all the agent's units: the shared ones, and then its own.
+func (s Settings) Units() []Unit { return slices.Concat(SharedUnits(), s.OwnUnits()) }
+
+// OwnUnits returns the units that differ between machines, which is the timer if there is one.
+func (s Settings) OwnUnits() []Unit {
+	if s.StatusInterval == 0 {
+		return nil
+	}
+	return []Unit{s.statusTimer()}
+}
+
+// SharedUnits returns the units that every machine has, in the order of their names. The caller must not change them.
+var SharedUnits = sync.OnceValue(func() (units []Unit) {
 	entries, _ := unitFiles.ReadDir("units") // embedded files can always be read
 	for _, entry := range entries {
 		text, _ := unitFiles.ReadFile("units/" + entry.Name())
-		units = append(units, newUnit(entry.Name(), string(text)))
-	}
-	if s.StatusInterval > 0 {
-		units = append(units, s.statusTimer())
+		units = append(units, newUnit(entry.Name(), withoutComments(string(text))))
 	}
 	return units
+})
+
+func withoutComments(text string) string {
+	return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(text)), isComment), "")
 }

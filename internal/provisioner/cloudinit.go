@@ -39,8 +39,8 @@ const (
 		"X-Kindling-Part: config\n\n"
 
 	// The installer is a script that sorts early, for a cloud-init whose Python is too old for the handler.
-	installerHeader = "Content-Type: text/x-shellscript; charset=\"utf-8\"\n" +
-		"Content-Transfer-Encoding: base64\n" +
+	// It is in ASCII, since every setting is.
+	installerHeader = "Content-Type: text/x-shellscript; charset=\"us-ascii\"\n" +
 		"Content-Disposition: attachment; filename=\"00-000-kindling\"\n" +
 		"X-Kindling-Part: installer\n\n"
 )
@@ -71,7 +71,7 @@ func (cloudInit) RenderBundle(config Config, settings agent.Settings) []byte {
 	}
 
 	// Base64 in lines makes its input about 1.35 times as long.
-	out := make([]byte, 0, (len(config.Data)+len(installer))*7/5+len(handler)+2048)
+	out := make([]byte, 0, len(config.Data)*7/5+len(installer)+len(handler)+2048)
 	out = fmt.Appendf(out, "%s%s\"\nMIME-Version: 1.0\n\n--%s\n", mimeStart, boundary, boundary)
 	out = fmt.Appendf(out, "%s%s\n--%s\n", handlerHeader, handler, boundary)
 	switch {
@@ -84,7 +84,7 @@ func (cloudInit) RenderBundle(config Config, settings agent.Settings) []byte {
 		out = AppendBase64Lines(out, config.Data)
 	}
 	out = fmt.Appendf(out, "\n--%s\n%s", boundary, installerHeader)
-	out = AppendBase64Lines(out, installer)
+	out = append(out, installer...)
 	return fmt.Appendf(out, "\n--%s--\n", boundary)
 }
 
@@ -112,7 +112,7 @@ func (cloudInit) OpenBundle(bundle []byte) (Contents, error) {
 		return Contents{}, errNotBundle
 	}
 	config := sections[0]
-	_, encodedInstaller, _ := bytes.Cut(sections[1], []byte("\n\n"))
+	header, installer, _ := bytes.Cut(sections[1], []byte("\n\n"))
 
 	if bytes.HasPrefix(config, []byte(failingScriptHeader)) {
 		config = nil // It is sealed.
@@ -123,9 +123,12 @@ func (cloudInit) OpenBundle(bundle []byte) (Contents, error) {
 		}
 		config = decoded
 	}
-	installer, err := base64.StdEncoding.AppendDecode(nil, encodedInstaller)
-	if err != nil {
-		return Contents{}, errNotBundle
+	if bytes.Contains(header, []byte("base64")) { // as an earlier release stored it
+		decoded, err := base64.StdEncoding.AppendDecode(nil, installer)
+		if err != nil {
+			return Contents{}, errNotBundle
+		}
+		installer = decoded
 	}
 	return Contents{Config: config, Files: agent.ReadInstaller(installer)}, nil
 }

@@ -5,14 +5,18 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"kindling/internal/agent"
 	"kindling/internal/machine"
 )
 
 // ignition's pointer is a config that merges the boot URL. Its bundle is a config with two inline
-// children: the user's config, and one that installs the agent.
+// children: the user's config, and one that installs the agent. From spec 3.1 on that child has only the
+// units that every machine has, in gzip, and the rest stands in the bundle itself, which spares it a round of base64.
 type ignition struct{}
 
 func (i ignition) RenderPointer(p Pointer) string {
@@ -68,11 +72,31 @@ func (ignition) PointerCarriesNetwork(kind machine.ConfigKind) bool {
 func (ignition) RenderBundle(config Config, settings agent.Settings) []byte {
 	spec := wrapperSpec(config.Kind.Spec)
 	emptyChild := inlineResource(nil)
-	agentChild := inlineResource(agentConfig(spec, settings, findUnits(config.Data)).encode())
-	outer := newIgnitionConfig(spec, emptyChild, agentChild)
+	units := findUnits(config.Data)
+	settings.ConfigUnits = units.names()
+	files := settings.Files(machine.Ignition)
+	if settings.Sealed {
+		files = append(files, units.sealedHoldFiles()...)
+	} else {
+		files = append(files, units.holdFiles()...)
+	}
+	var outer ignitionConfig
 	if spec == firstSpecWithHeaders {
+		sharedChild := childWithoutTimer
+		if settings.StatusInterval > 0 {
+			sharedChild = childWithTimer
+		}
+		outer = newIgnitionConfig(spec, emptyChild, sharedChild())
+		outer.addFiles(files)
+		outer.addUnits(settings.OwnUnits())
 		// Ignition forgets the pointer's proxy before it fetches what the user's config merges.
 		outer.setProxy(settings.Proxy, settings.NoProxy)
+	} else {
+		child := newIgnitionConfig(spec)
+		child.addFiles(files)
+		child.addUnits(settings.Units())
+		child.addLinks(settings.Units())
+		outer = newIgnitionConfig(spec, emptyChild, inlineResource(child.encode()))
 	}
 	// The user's config is encoded straight into the empty child, which spares three copies of it.
 	frame := outer.encode()
@@ -83,20 +107,37 @@ func (ignition) RenderBundle(config Config, settings agent.Settings) []byte {
 	return append(out, frame[gap:]...)
 }
 
-// agentConfig makes the config that installs the agent's files and units.
-func agentConfig(spec string, settings agent.Settings, units configUnits) ignitionConfig {
-	c := newIgnitionConfig(spec)
-	settings.ConfigUnits = units.names()
-	holdFiles := units.holdFiles
-	if settings.Sealed {
-		holdFiles = units.sealedHoldFiles
-	}
-	for _, f := range append(settings.Files(machine.Ignition), holdFiles()...) {
+var (
+	childWithoutTimer = sync.OnceValue(func() resource { return packSharedChild(nil) })
+	childWithTimer    = sync.OnceValue(func() resource {
+		return packSharedChild(agent.Settings{StatusInterval: time.Hour}.OwnUnits())
+	})
+)
+
+// packSharedChild also enables the units that differ between machines, since their names do not.
+func packSharedChild(ownUnits []agent.Unit) resource {
+	child := newIgnitionConfig(firstSpecWithHeaders)
+	child.addUnits(agent.SharedUnits())
+	child.addLinks(slices.Concat(agent.SharedUnits(), ownUnits))
+	return gzippedResource(agent.Gzip(child.encode()))
+}
+
+func (c *ignitionConfig) addFiles(files []agent.File) {
+	spec := c.Ignition.Version
+	for _, f := range files {
 		file := ignitionFile{ignitionNode: newNode(spec, f.Path), Mode: f.Mode}
-		file.Contents = inlineResource([]byte(f.Text))
+		if f.Gzipped != nil && spec == firstSpecWithHeaders {
+			file.Contents = gzippedResource(f.Gzipped)
+		} else {
+			file.Contents = inlineResource([]byte(f.Text))
+		}
 		c.Storage.Files = append(c.Storage.Files, file)
 	}
-	for _, u := range settings.Units() {
+}
+
+func (c *ignitionConfig) addUnits(units []agent.Unit) {
+	spec := c.Ignition.Version
+	for _, u := range units {
 		unit := ignitionUnit{Name: u.Name, Contents: u.Text}
 		if spec == oldestSpec {
 			unit.Enable = u.WantedBy != ""
@@ -104,14 +145,19 @@ func agentConfig(spec string, settings agent.Settings, units configUnits) igniti
 			unit.Enabled = u.WantedBy != ""
 		}
 		c.Systemd.Units = append(c.Systemd.Units, unit)
+	}
+}
 
-		// Ignition enables a unit by a preset, which systemd ignores if /etc/machine-id exists. Spec 2.0 has no links.
+// addLinks enables units. Ignition does that by a preset, which systemd ignores if /etc/machine-id exists. Spec 2.0
+// has no links.
+func (c *ignitionConfig) addLinks(units []agent.Unit) {
+	spec := c.Ignition.Version
+	for _, u := range units {
 		if u.WantedBy != "" && spec != oldestSpec {
 			node := newNode(spec, agent.UnitDir+u.WantedBy+".wants/"+u.Name)
 			c.Storage.Links = append(c.Storage.Links, ignitionLink{node, agent.UnitDir + u.Name})
 		}
 	}
-	return c
 }
 
 func (ignition) OpenBundle(bundle []byte) (Contents, error) {
@@ -127,14 +173,14 @@ func (ignition) OpenBundle(bundle []byte) (Contents, error) {
 		return Contents{}, errNotBundle
 	}
 	files := agent.Installed{}
-	for _, f := range installer.Storage.Files {
+	for _, f := range append(outer.Storage.Files, installer.Storage.Files...) {
 		data, ok := f.Contents.inlineData()
 		if !ok {
 			return Contents{}, errNotBundle
 		}
 		files[f.Path] = data
 	}
-	for _, u := range installer.Systemd.Units {
+	for _, u := range append(outer.Systemd.Units, installer.Systemd.Units...) {
 		files[agent.UnitDir+u.Name] = []byte(u.Contents)
 	}
 	return Contents{Config: config, Files: files}, nil

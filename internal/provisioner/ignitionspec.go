@@ -1,10 +1,13 @@
 package provisioner
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"kindling/internal/agent"
 )
 
 // These types cover what Kindling itself writes, in specs 2.0 to 3.1. Ignition's own types would
@@ -29,7 +32,7 @@ type (
 			} `json:"security,omitzero"`
 		} `json:"ignition"`
 		Storage struct {
-			Files []ignitionFile `json:"files"`
+			Files []ignitionFile `json:"files,omitempty"`
 			Links []ignitionLink `json:"links,omitempty"`
 		} `json:"storage,omitzero"`
 		Systemd struct {
@@ -38,6 +41,7 @@ type (
 	}
 	resource struct {
 		Source       string   `json:"source"`
+		Compression  string   `json:"compression,omitempty"`
 		Headers      []header `json:"httpHeaders,omitempty"`
 		Verification struct {
 			Hash string `json:"hash"`
@@ -71,7 +75,7 @@ type (
 
 const (
 	dataURLPrefix = "data:;base64,"
-	// firstSpecWithHeaders is also the first with proxies.
+	// firstSpecWithHeaders is also the first with proxies, and whose every client unpacks a data URL.
 	firstSpecWithHeaders = "3.1.0"
 	oldestSpec           = "2.0.0"
 )
@@ -141,9 +145,18 @@ func inlineResource(data []byte) resource {
 	return resource{Source: dataURLPrefix + base64.StdEncoding.EncodeToString(data)}
 }
 
-// inlineData is the inverse of inlineResource.
+func gzippedResource(gzipped []byte) resource {
+	r := inlineResource(gzipped)
+	r.Compression = "gzip"
+	return r
+}
+
+// inlineData is the inverse of inlineResource and of gzippedResource.
 func (r resource) inlineData() ([]byte, bool) {
 	encoded, isInline := strings.CutPrefix(r.Source, dataURLPrefix)
 	data, err := base64.StdEncoding.DecodeString(encoded)
+	if err == nil && r.Compression == "gzip" {
+		data, err = agent.Gunzip(bytes.NewReader(data))
+	}
 	return data, isInline && err == nil
 }

@@ -80,6 +80,12 @@ func TestIgnitionBundleIsValidInItsSpec(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
+			if spec >= "3.1" {
+				own, err = agent.Gunzip(bytes.NewReader(own))
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
 			requireValid(t, own, spec)
 		})
 	}

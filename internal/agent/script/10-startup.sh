@@ -33,8 +33,10 @@ has_systemd() {
 # shellcheck disable=SC2034 # Other parts read the settings.
 load_settings() {
 	KINDLING_MACHINE_NAME='' KINDLING_MACHINE_ID='' KINDLING_CLUSTER=''
-	endpoint='' provisioner='' proxy='' noproxy='' sign_for='' trust='' sealed='' owes_files='' tpm='' scrub='' units=''
-	interval=0 refresh=''
+	endpoint='' proxy='' noproxy='' units='' interval=0
+	#if cloud-init role trust tpm files sealed scrub
+	owes_files='' scrub='' sign_for='' trust='' sealed='' tpm='' refresh=''
+	#end
 	if [ ! -r "$AGENT_DIR/agent.env" ]; then
 		die "cannot read $AGENT_DIR/agent.env: run this as root, on a machine that was not told to forget"
 	fi
@@ -44,17 +46,18 @@ load_settings() {
 	. "$AGENT_DIR/agent.env"
 
 	SERVICE_URL=$endpoint
-	PROVISIONER=$provisioner
 	SERVICE_PROXY=$proxy
 	UNPROXIED_HOSTS=$noproxy
+	CONFIG_UNITS=$units
+	#if cloud-init role trust tpm files sealed scrub
+	AWAITS_SECRET_FILES=$owes_files
+	SCRUB_TARGETS=$scrub
 	SIGNING_REGION=$sign_for
 	HAS_TRUST=$trust
 	IS_SEALED=$sealed
-	AWAITS_SECRET_FILES=$owes_files
-	REFRESHES_SECRETS=$refresh
 	USES_TPM=$tpm
-	SCRUB_TARGETS=$scrub
-	CONFIG_UNITS=$units
+	REFRESHES_SECRETS=$refresh
+	#end
 	# This is in seconds, and 0 on a machine that has no timer.
 	STATUS_INTERVAL=$interval
 }

@@ -9,9 +9,11 @@ say() {
 # Ignition the unit already copies the output to the console.
 announce() {
 	say "$*"
-	if [ "$PROVISIONER" != ignition ] && [ -c /dev/console ]; then
+	#if cloud-init
+	if [ -c /dev/console ]; then
 		say "$*" 2>/dev/console
 	fi
+	#end
 }
 
 die() {

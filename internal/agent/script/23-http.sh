@@ -43,9 +43,11 @@ judge_reply() {
 		fi
 	elif is_own_problem "$2"; then
 		tell_problem "${1%%\?*}"
+		#if trust
 		if is_stale_proof; then
 			return "$TRY_AGAIN"
 		fi
+		#end
 		case $HTTP_STATUS in
 		4*) return "$FAILED" ;;
 		*) return "$TRY_AGAIN" ;;
@@ -71,10 +73,15 @@ is_stale_proof() {
 # tell_problem PATH puts a refused check-in on the console too, because nobody may be able to log in to the machine.
 tell_problem() {
 	problem="$HTTP_STATUS from $1: $(print_problem_detail)"
+	#if cloud-init
 	case "$HTTP_STATUS $1" in
-	4??\ /v1/challenge | 4??\ /v1/checkin*) announce "$problem" ;;
-	*) say "$problem" ;;
+	4??\ /v1/challenge | 4??\ /v1/checkin*)
+		announce "$problem"
+		return
+		;;
 	esac
+	#end
+	say "$problem"
 }
 
 # print_problem_detail undoes JSON's escapes for quotes and backslashes, since a detail may quote a claim.

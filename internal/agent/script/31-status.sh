@@ -17,11 +17,15 @@ try_report() {
 # print_news prints what another run of the agent may learn while a report is under way.
 print_news() {
 	print_first_line "$STATE_DIR/outcome"
+	#if scrub
 	print_first_line "$STATE_DIR/scrubbed"
+	#end
+	#if files sealed
 	if has_state files-written; then
 		echo files-written
 	fi
 	print_secret_fields
+	#end
 }
 
 # save_news NAME saves standard input as a state file, for the next report. The flag is set before, for a power cut,
@@ -40,13 +44,18 @@ report_if_due() {
 
 # print_report ADDRESS_FILE prints the body of a report.
 print_report() {
-	files_written=false
+	printf '{'
+	print_status_fields "$1"
+	#if scrub
+	printf ',"scrubbed":{%s}' "$(print_first_line "$STATE_DIR/scrubbed")"
+	#end
+	#if files sealed
 	if has_state files-written; then
-		files_written=true
+		printf ',"filesWritten":true'
 	fi
-	printf '{%s,"filesWritten":%s,"scrubbed":{%s}%s}' \
-		"$(print_status_fields "$1")" "$files_written" "$(print_first_line "$STATE_DIR/scrubbed")" \
-		"$(print_secret_fields)"
+	print_secret_fields
+	#end
+	printf '}'
 }
 
 # print_status_fields ADDRESS_FILE prints the members of a JSON object. A field that cannot be found is left empty.
@@ -143,9 +152,11 @@ keep_reachable_addresses() {
 # print_ssh_host_key prints the best SSH host key that the service would accept. It prints none while the check-in
 # is early, because cloud-init has yet to replace the keys that came with the image.
 print_ssh_host_key() {
+	#if cloud-init
 	if is_early; then
 		return 0
 	fi
+	#end
 	for host_key_kind in ed25519 ecdsa rsa; do
 		host_key_file=/etc/ssh/ssh_host_${host_key_kind}_key.pub
 		if [ -r "$host_key_file" ]; then

@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # This part chooses how the machine proves who it is, beyond holding the check-in secret.
 #
-# There are three ways: not at all, by a required role (41-proof-aws.sh), and to a trust (42-challenge.sh). Each has
+# If it needs a proof, that is of a required role (41-proof-aws.sh), or for a trust (42-challenge.sh). Each has
 # these three functions. A new kind of trust needs none of them: see 42-challenge.sh.
 #   KIND_proof_require_tools    It ends the agent if the image lacks a tool that the proof needs.
 #   KIND_proof_prepare          It runs before each try, sets ROUTE_SUFFIX and PROOF, and prints curl's configuration
@@ -23,31 +23,19 @@ ROUTE_SUFFIX=''
 # shellcheck disable=SC2034 # The challenge reads it.
 CREDENTIALS=''
 
-print_proof_kind() {
-	if [ -n "$HAS_TRUST" ]; then
-		echo trust
-	elif [ -n "$SIGNING_REGION" ]; then
-		echo aws
-	else
-		echo no
-	fi
-}
-
 # run_proof_step STEP calls one of the three functions for this machine's kind of proof.
 run_proof_step() {
-	"$(print_proof_kind)_proof_$1"
-}
-
-# A machine with no proof sends the check-in secret alone.
-
-no_proof_require_tools() {
-	true
-}
-
-no_proof_prepare() {
-	true
-}
-
-no_proof_explain_retry() {
+	#if trust
+	if [ -n "$HAS_TRUST" ]; then
+		"trust_proof_$1"
+		return
+	fi
+	#end
+	#if role trust
+	if [ -n "$SIGNING_REGION" ]; then
+		"aws_proof_$1"
+		return
+	fi
+	#end
 	true
 }

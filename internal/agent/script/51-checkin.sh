@@ -18,10 +18,14 @@ ensure_checked_in() {
 		return 0
 	fi
 	retry try_find_curl || return
+	#if role trust
 	run_proof_step require_tools
+	#end
+	#if sealed
 	if sealed_config_is_due; then
 		require_sealing_tools
 	fi
+	#end
 	checkin_secret=$(print_first_line "$AGENT_DIR/checkin-secret")
 	if [ -z "$checkin_secret" ]; then
 		# Another run of the agent may have checked in and removed it just now.
@@ -39,7 +43,9 @@ ensure_checked_in() {
 	checkin_result=$?
 	if [ "$checkin_result" -eq "$FAILED" ]; then
 		set_flag refused
+		#if files sealed
 		report_secrets_failure
+		#end
 	elif [ "$checkin_result" -eq "$TRY_AGAIN" ]; then
 		say "no final answer yet; the boot goes on"
 	fi
@@ -66,23 +72,27 @@ hold_for_checkin() {
 	if ! has_state checked-in && ! has_program curl; then
 		# What is held may be what installs curl, so only the background waits for it.
 		say "curl is missing, so the check-in waits in the background until it is installed"
+		#if files sealed
 		if sealed_config_is_due; then
 			die "the sealed config cannot be received in time: add curl to the image"
 		elif [ -n "$AWAITS_SECRET_FILES" ]; then
 			die "the secret files cannot be written in time: add curl to the image"
 		fi
+		#end
 		return "$TRY_AGAIN"
 	fi
 	# The hold does not limit the wait for secret files or a sealed config, because what needs them must not start
 	# without them.
-	if ! awaits_release; then
+	#if files sealed
+	if awaits_release; then
+		ensure_checked_in || return
+		# The remaining steps have a hold, since `agent finish` takes up whatever they leave undone.
 		start_hold "$1"
+		return
 	fi
-	ensure_checked_in || return
-	# The remaining steps always have a hold, since `agent finish` takes up whatever they leave undone.
-	if ! has_hold; then
-		start_hold "$1"
-	fi
+	#end
+	start_hold "$1"
+	ensure_checked_in
 }
 
 # try_checkin CHECKIN_SECRET MACHINE_KEY
@@ -91,22 +101,25 @@ try_checkin() {
 	if has_state checked-in; then
 		return 0
 	fi
+	#if tpm
 	try_bind_attestation_key "$1" || return
+	#end
+	#if files sealed
 	failure_before=$(print_secrets_failure)
+	#end
 	take_release "$1" "$2"
 	release_result=$?
 
-	if [ "$release_result" -eq 0 ] && must_repeat_checkin; then
-		set_flag purged
-	elif [ "$release_result" -eq 0 ]; then
-		record_checkin || return
-		if has_state secret-files; then
-			reload_early_units
-		fi
+	if [ "$release_result" -eq 0 ]; then
+		end_checkin
+	#if files sealed
 	elif [ "$release_result" -eq "$TRY_AGAIN" ] && [ "$(print_secrets_failure)" != "$failure_before" ]; then
 		try_report "$STATE_DIR/addresses"
 		return "$TRY_AGAIN"
-	elif was_refused_with 401 "$release_result" && ! awaits_release; then
+	elif awaits_release; then
+		return "$release_result"
+	#end
+	elif was_refused_with 401 "$release_result"; then
 		# An earlier try may have checked in and lost its reply, and the key that signed the secret may have been
 		# retired since. If so, the service accepts a report with the machine key.
 		try_report "$STATE_DIR/addresses" || return
@@ -114,6 +127,22 @@ try_checkin() {
 	else
 		return "$release_result"
 	fi
+}
+
+# end_checkin follows a check-in that has brought all that it can.
+end_checkin() {
+	#if files tpm
+	if must_repeat_checkin; then
+		set_flag purged
+		return 0
+	fi
+	#end
+	record_checkin || return
+	#if files
+	if has_state secret-files; then
+		reload_early_units
+	fi
+	#end
 }
 
 # awaits_release tests whether the check-in is to bring something that the boot cannot do without.
@@ -124,35 +153,48 @@ awaits_release() {
 # take_release CHECKIN_SECRET MACHINE_KEY checks in, as often as it takes to get what the service releases. The
 # sealed config comes first, so that the secret files are the last to be written.
 take_release() {
+	#if sealed
 	if sealed_config_is_due; then
 		receive_sealed_config "$1" "$2" || return
 		if [ -z "$AWAITS_SECRET_FILES" ] || sealed_config_is_due || must_repeat_checkin; then
 			return 0
 		fi
 	fi
+	#end
 	send_checkin "$1" "$2" || return
+	#if files
 	if ! must_repeat_checkin; then
 		receive_secret_files
 	fi
+	#end
 }
 
 # send_checkin CHECKIN_SECRET MACHINE_KEY [SEALED_FROM] checks in once, with a new proof.
 send_checkin() {
 	CREDENTIALS=$(printf '"secret":"%s","key":"%s"' "$1" "$2")
+	: >"$WORK_DIR/proof"
+	#if role trust
 	run_proof_step prepare >"$WORK_DIR/proof" || return
+	#end
+	#if sealed
 	usual_time_limit=$CALL_TIME_LIMIT
 	if [ -n "${3-}" ]; then
 		CALL_TIME_LIMIT=$PIECE_TIME_LIMIT
-		printf '%s\n' "$PIECE_OPTIONS" >>"$WORK_DIR/proof"
+		printf '%b\n' "$PIECE_OPTIONS" >>"$WORK_DIR/proof"
 	fi
+	#end
 	call_service POST "/v1/checkin$ROUTE_SUFFIX" "$(print_checkin_body "${3-}")" <"$WORK_DIR/proof"
 	call_result=$?
+	#if sealed
 	CALL_TIME_LIMIT=$usual_time_limit
+	#end
 
 	if [ "$call_result" -eq 0 ]; then
 		announce_machine_state
+	#if role trust
 	elif [ "$call_result" -eq "$TRY_AGAIN" ]; then
 		run_proof_step explain_retry
+	#end
 	fi
 	return "$call_result"
 }
@@ -166,12 +208,16 @@ must_repeat_checkin() {
 # print_checkin_body SEALED_FROM takes an empty argument unless a piece of the sealed config is wanted.
 print_checkin_body() {
 	printf '{%s,' "$CREDENTIALS"
+	#if trust
 	if [ -n "$PROOF" ]; then
 		printf '"proof":"%s",' "$PROOF"
 	fi
+	#end
+	#if sealed
 	if [ -n "$1" ]; then
 		printf '"sealedFrom":%s,' "$1"
 	fi
+	#end
 	printf '"status":{%s}}' "$(print_status_fields "$STATE_DIR/addresses")"
 }
 
@@ -187,14 +233,18 @@ announce_machine_state() {
 # record_checkin notes on the disk that the check-in is complete. The other flags are flushed first, so that a power
 # cut cannot leave a machine that is checked in and has forgotten what is still due.
 record_checkin() {
+	#if cluster
 	if [ -n "$KINDLING_CLUSTER" ]; then
 		set_flag directory-due
 	fi
+	#end
 	sync_paths "$STATE_DIR"
 	# With `:` in place of `true`, a file that cannot be written would end the shell.
 	true >"$STATE_DIR/checked-in" || return "$TRY_AGAIN"
 	remove_state refused
+	#if cloud-init
 	remove_state purged
+	#end
 	remove_spent_secret
 }
 

@@ -45,11 +45,13 @@ stage_and_place_secret_files() {
 wait_for_missing_owner() {
 	if ! has_state refused || ! has_secrets_failure; then
 		return 0
-	elif [ "$PROVISIONER" = cloud-init ]; then
-		wait_for_cloud_init
-	else
-		wait_for_units
 	fi
+	#if cloud-init
+	wait_for_cloud_init
+	#end
+	#if ignition
+	wait_for_units
+	#end
 }
 
 # confirm_release lets the next report say that all that was released is on the disk.
@@ -145,20 +147,16 @@ clear_secrets_failure() {
 
 # print_secret_fields prints what a report says of the secret files, if anything, each member after a comma.
 print_secret_fields() {
+	#if refresh
 	if can_refresh_secrets; then
 		printf ',"secretVersions":{%s}' "$(print_secret_versions)"
 	fi
+	#end
 	if has_secrets_failure; then
 		printf ',"secretsFailed":%s' "$(print_json_string 512 "$(print_secrets_failure)")"
 	fi
 }
 
-# can_write_files tests for the parts that only the agent of a machine with secret or sealed files has.
-can_write_files() {
-	command -v discard_stages >/dev/null
-}
-
-# can_refresh_secrets guards every call into the parts about refreshing, which other machines' agents do not have.
 can_refresh_secrets() {
 	[ -n "$REFRESHES_SECRETS" ] && has_state secret-files
 }

@@ -4,9 +4,7 @@
 
 # A reply with a piece has 2.8 MB. It may take an hour, unless it moves less than 1 kB a second for half a minute.
 # shellcheck disable=SC2034 # The check-in reads both.
-readonly PIECE_TIME_LIMIT=3600 PIECE_OPTIONS='speed-limit = 1000
-speed-time = 30
-max-filesize = 4000000'
+readonly PIECE_TIME_LIMIT=3600 PIECE_OPTIONS='speed-limit=1000\nspeed-time=30\nmax-filesize=4000000'
 
 # This is the digest of the config whose first bytes are in WORK_DIR/sealed.
 download_digest=''
@@ -97,12 +95,13 @@ note_sealed_config_is_gone() {
 # store_sealed_config keeps a copy for cloud-init, which needs it at every boot. Under Ignition it writes the files,
 # and keeps no copy.
 store_sealed_config() {
-	if [ "$PROVISIONER" = ignition ]; then
-		with_lock 60 write_sealed_files "$WORK_DIR/sealed-whole" || return
-		save_file "$STATE_DIR/files-unsealed" 600 </dev/null || return "$TRY_AGAIN"
-	else
-		save_file "$STATE_DIR/sealed-config" 600 <"$WORK_DIR/sealed-whole" || return "$TRY_AGAIN"
-	fi
+	#if ignition
+	with_lock 60 write_sealed_files "$WORK_DIR/sealed-whole" || return
+	save_file "$STATE_DIR/files-unsealed" 600 </dev/null || return "$TRY_AGAIN"
+	#end
+	#if cloud-init
+	save_file "$STATE_DIR/sealed-config" 600 <"$WORK_DIR/sealed-whole" || return "$TRY_AGAIN"
+	#end
 	rm -f "$WORK_DIR/sealed-whole"
 	if [ -z "$AWAITS_SECRET_FILES" ]; then
 		confirm_release

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# This part asks for the secrets that have been rotated. Only the agent of a machine that refreshes its secrets has it.
+# This part asks for the secrets that have been rotated.
 
 # report_and_refresh_secrets runs under the lock. It makes one request if nothing has changed.
 report_and_refresh_secrets() {

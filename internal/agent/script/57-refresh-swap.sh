@@ -1,6 +1,5 @@
 # shellcheck shell=sh
-# This part swaps rotated secret files for the old ones, all or none, and reloads their units. Only the agent of a
-# machine that refreshes its secrets has it.
+# This part swaps rotated secret files for the old ones, all or none, and reloads their units.
 #
 # The state file swap is written before the first rename, and is the list of secret files as it will be. Renaming it to
 # secret-files is the one step that makes the swap count. A run that finds it puts the old files back.

@@ -4,17 +4,14 @@
 
 # scrub_if_due clears each target once. A target that failed is tried again at the next boot.
 scrub_if_due() {
-	if [ -z "$SCRUB_TARGETS" ]; then
-		return 0
-	fi
 	if has_state scrubbed && ! grep -q failed "$STATE_DIR/scrubbed"; then
 		return 0
 	fi
-	if [ "$PROVISIONER" = cloud-init ]; then
-		wait_for_cloud_init
-		# Once the bundle is gone, no later boot could tell that this one was cut short.
-		ensure_outcome
-	fi
+	#if cloud-init
+	wait_for_cloud_init
+	# Once the bundle is gone, no later boot could tell that this one was cut short.
+	ensure_outcome
+	#end
 
 	all_outcomes=''
 	for target in $SCRUB_TARGETS; do

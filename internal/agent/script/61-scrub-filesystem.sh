@@ -5,9 +5,7 @@ scrub_filesystem() {
 	# shellcheck disable=SC2034 # scrub_if_due reads it.
 	SCRUB_OUTCOME='done'
 	wipe_and_remove /run/ignition.json
-	if [ "$PROVISIONER" != cloud-init ]; then
-		return 0
-	fi
+	#if cloud-init
 	for instance_dir in /var/lib/cloud/instances/*; do
 		scrub_cloud_init_instance "$instance_dir"
 	done
@@ -16,6 +14,7 @@ scrub_filesystem() {
 	wipe_and_remove /run/cloud-init/combined-cloud-config.json /run/cloud-init/instance-data-sensitive.json
 	wipe /var/log/cloud-init.log /var/log/cloud-init-output.log
 	sync
+	#end
 }
 
 # scrub_cloud_init_instance FOLDER clears what cloud-init stored for one instance ID.

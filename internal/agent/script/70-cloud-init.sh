@@ -31,9 +31,14 @@ take_early_step() {
 		# The subshell keeps a fatal error from ending this step.
 		(check_in_early)
 	fi
+	#if sealed
 	if sealed_config_is_due; then
 		announce "the sealed config did not come: $(print_why_still_sealed)"
-	elif ! has_state checked-in || has_state directory-due; then
+		start_background
+		return
+	fi
+	#end
+	if ! has_state checked-in || has_state directory-due; then
 		set_flag hold-due
 		# A link to a script under /etc runs even if /var is mounted noexec.
 		ln -sf "$AGENT_DIR/hold" "$HOLD_LINK" || return
@@ -43,11 +48,14 @@ take_early_step() {
 
 check_in_early() {
 	CHECKIN_IS_EARLY=yes
+	#if sealed
 	if sealed_config_is_due; then
 		announce "the boot waits for its sealed config"
-	else
-		start_hold 10
+		ensure_checked_in
+		return
 	fi
+	#end
+	start_hold 10
 	ensure_checked_in
 }
 
@@ -88,15 +96,19 @@ take_hold_step() {
 	if [ "$hold_result" -ne 0 ] && [ "$hold_result" -ne "$TRY_AGAIN" ]; then
 		return "$hold_result"
 	fi
+	#if files sealed
 	fail_if_files_were_withheld
+	#end
 }
 
 prepare_for_scripts() {
 	hold_for_checkin 120 || return
+	#if cluster
 	if has_state directory-due; then
 		# The early check-in had no SSH host key, and the directory should have this machine's.
 		set_flag report-due
 	fi
+	#end
 	report_and_fetch_directory
 }
 

@@ -14,9 +14,11 @@ await_and_report_outcome() {
 	if has_state outcome; then
 		return 0
 	fi
+	#if cloud-init
 	if ! has_systemd; then
 		trap 'note_shutdown; exit "$INTERRUPTED"' TERM
 	fi
+	#end
 	ensure_outcome || return
 	report_outcome
 }
@@ -26,15 +28,16 @@ ensure_outcome() {
 	if has_state outcome; then
 		return 0
 	fi
-	if [ "$PROVISIONER" = cloud-init ]; then
-		wait_for_cloud_init
-		gather_failed_modules
-	else
-		begin_provisioning
-		sync_paths "$STATE_DIR"
-		wait_for_units
-		gather_failed_units
-	fi
+	#if cloud-init
+	wait_for_cloud_init
+	gather_failed_modules
+	#end
+	#if ignition
+	begin_provisioning
+	sync_paths "$STATE_DIR"
+	wait_for_units
+	gather_failed_units
+	#end
 	record_outcome
 }
 
@@ -43,10 +46,14 @@ ensure_outcome() {
 begin_provisioning() {
 	if ! has_state provisioning; then
 		set_flag provisioning
-	elif [ "$PROVISIONER" != cloud-init ]; then
-		set_flag cut
+	#if cloud-init
 	elif has_begun_module; then
 		add_failed_step interrupted
+	#end
+	#if ignition
+	else
+		set_flag cut
+	#end
 	fi
 }
 
@@ -66,16 +73,22 @@ record_outcome() {
 
 # report_outcome leaves it to the check-in to send the outcome, if that is still to come.
 report_outcome() {
-	if has_state checked-in || has_secrets_failure; then
+	if has_state checked-in; then
 		retry try_report "$STATE_DIR/addresses"
+	#if files sealed
+	elif has_secrets_failure; then
+		retry try_report "$STATE_DIR/addresses"
+	#end
 	fi
 }
 
 # note_shutdown keeps what this boot found, and tells the next that this one was not cut short.
 note_shutdown() {
-	if [ "$PROVISIONER" = cloud-init ] && ! has_state outcome; then
+	#if cloud-init
+	if ! has_state outcome; then
 		note_cloud_init_shutdown
 	fi
+	#end
 	if ! has_state outcome; then
 		remove_state provisioning
 	elif has_state report-due; then

@@ -2,9 +2,11 @@
 # This part reads from cloud-init's own files which of its modules failed.
 
 gather_failed_modules() {
-	if [ -n "$IS_SEALED" ] && ! has_state sealed-parts; then
+	#if sealed
+	if ! has_state sealed-parts; then
 		add_failed_step sealed-config
 	fi
+	#end
 	if [ -e /run/cloud-init/status.json ]; then
 		print_cloud_init_errors | errors_to_module_names >>"$STATE_DIR/failed-steps"
 		if [ ! -e /run/cloud-init/result.json ]; then

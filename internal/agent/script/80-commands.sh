@@ -10,21 +10,29 @@ command_checkin() {
 		exit_with_usage
 	fi
 
+	#if files sealed
 	repair_secret_files
+	#end
 	if has_state checked-in; then
 		remove_spent_secret
 	else
 		"$@" || return
 		report_and_fetch_directory
 	fi
+	#if files sealed
 	fail_if_files_were_withheld
+	#end
 }
 
 # repair_secret_files clears up after a run that was killed while it wrote files. It leaves them to one that is alive.
 repair_secret_files() {
+	#if refresh
 	if can_refresh_secrets && { has_state lock-holder || has_state swap-files; }; then
 		with_lock 0 undo_interrupted_swap
-	elif has_state lock-holder; then
+		return
+	fi
+	#end
+	if has_state lock-holder; then
 		with_lock 0 discard_stages
 	fi
 }
@@ -39,9 +47,11 @@ check_in_without_hold() {
 # not the check-in's.
 report_and_fetch_directory() {
 	report_if_due
+	#if cluster
 	if has_state directory-due && [ "$(reply_value state)" != unapproved ]; then
 		retry try_directory
 	fi
+	#end
 	return 0
 }
 
@@ -55,24 +65,45 @@ is_decimal_number() {
 
 # command_finish runs in the background at every boot, with no hold, and does whatever is still due.
 command_finish() {
+	#if files sealed
 	repair_secret_files
-	if has_state refused && ! has_secrets_failure; then
+	#end
+	if is_refused_for_good; then
 		report_if_due
 		return 0
 	fi
+	#if cloud-init
 	leave_time_for_hold || return
+	#end
+	#if files sealed
 	wait_for_missing_owner
+	#end
 	ensure_checked_in || return
+	#if scrub
 	scrub_if_due
+	#end
 	report_if_due
+	#if cluster
 	if has_state directory-due; then
-		retry try_directory_until_approved
+		retry try_directory_until_approved || return
 	fi
+	#end
+	return 0
+}
+
+# is_refused_for_good is false after a file could not be written, since that may work by now.
+is_refused_for_good() {
+	#if files sealed
+	has_secrets_failure && return 1
+	#end
+	has_state refused
 }
 
 # command_refresh repeats the status for the timer, and then fetches the secrets that have been rotated.
 command_refresh() {
+	#if files sealed
 	repair_secret_files
+	#end
 	if ! has_state checked-in || has_state ended; then
 		return 0
 	fi
@@ -85,10 +116,16 @@ command_refresh() {
 		return 0
 	fi
 
-	if ! can_refresh_secrets; then
-		report_for_timer
+	#if refresh
+	if can_refresh_secrets; then
+		refresh_under_lock
 		return
 	fi
+	#end
+	report_for_timer
+}
+
+refresh_under_lock() {
 	if ! has_program flock; then
 		note_secrets_failure "the secret files cannot be refreshed: add flock to the image"
 		report_for_timer

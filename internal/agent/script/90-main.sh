@@ -20,11 +20,20 @@ main() {
 	case $command_name in
 	checkin) command_checkin "$@" ;;
 	status) command_status "$@" ;;
-	directory) command_directory "$@" ;;
+	directory)
+		if [ -z "$KINDLING_CLUSTER" ]; then
+			die "this machine is in no cluster: create it with --cluster"
+		fi
+		#if cluster
+		command_directory "$@"
+		#end
+		;;
 	finish) command_finish ;;
 	refresh) command_refresh ;;
 	outcome) command_outcome "$@" ;;
+	#if cloud-init
 	cloud-init) command_cloud_init "$@" ;;
+	#end
 	*) exit_with_usage ;;
 	esac
 }

@@ -105,11 +105,16 @@ type storedEntry struct {
 // Encode returns the stored form of an entry.
 func Encode(e Entry) ([]byte, error) { return json.Marshal(storedEntry{format, e}) }
 
-// Decode reads the stored form. It refuses a later format, which it might show as something that it is not.
-func Decode(data []byte) (Entry, error) {
+// Damaged is the action of what Decode returns for an entry that cannot be read. It is never stored.
+const Damaged Action = "damaged"
+
+// Decode reads the stored form of the entry with the ID. It refuses a later format, which it might show as something
+// that it is not. Of a damaged entry it returns the ID and the time, so that a listing shows the gap and goes on.
+func Decode(id string, data []byte) (Entry, error) {
 	var stored storedEntry
-	if err := json.Unmarshal(data, &stored); err != nil {
-		return Entry{}, fmt.Errorf("decoding an audit entry: %w", err)
+	if isWhole := json.Unmarshal(data, &stored) == nil && stored.ID == id; !isWhole && stored.Format <= format {
+		at, _ := time.Parse(idTimeLayout, id[:min(len(id), len(idTimeLayout))]) // zero for an ID that is damaged too
+		return Entry{ID: id, At: at, Action: Damaged, Detail: "this entry is damaged, and cannot be read"}, nil
 	}
 	if stored.Format > format {
 		return Entry{}, fmt.Errorf("an audit entry has format %d and this build reads up to %d: upgrade Kindling",

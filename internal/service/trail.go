@@ -87,7 +87,7 @@ func (t *Trail) List(
 	now := t.clock.now()
 	for _, e := range read {
 		// A store may be days late in dropping an entry.
-		if filter.Matches(e) && now.Before(e.Expires) {
+		if e.Action == audit.Damaged || filter.Matches(e) && now.Before(e.Expires) {
 			entries = append(entries, e)
 		}
 	}

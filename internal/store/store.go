@@ -89,7 +89,8 @@ type Records interface {
 // MaxDue bounds one answer of Records.Due. The rest waits for the next sweep.
 const MaxDue = 20_000
 
-// Objects holds bundles and fleets' revisions. Every call sees every earlier one.
+// Objects holds bundles and fleets' revisions. Every call sees every earlier one, except that
+// the later pages of a listing may lack what was put after its first.
 type Objects interface {
 	// Put stores the object unless the key has one already, which is a success too.
 	Put(ctx context.Context, key string, data []byte) error

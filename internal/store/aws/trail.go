@@ -131,7 +131,7 @@ func (t *Trail) readShard(ctx context.Context, span store.Span, shard, limit int
 	}
 	page := shardPage{stoppedAt: textOf(out.LastEvaluatedKey["sk"])}
 	for _, item := range out.Items {
-		e, err := audit.Decode([]byte(textOf(item["doc"])))
+		e, err := audit.Decode(textOf(item["sk"]), []byte(textOf(item["doc"])))
 		if err != nil {
 			return shardPage{}, err
 		}

@@ -2,6 +2,7 @@
 // trail in bbolt databases, and the objects, the key ring and the secrets in files. The folder holds:
 //
 //	kindling.db      the records
+//	kindling.journal the latest writes of records
 //	audit.db         the audit trail
 //	objects/         the bundles and the fleets' revisions, each under its key
 //	keyring.json     the key ring
@@ -14,14 +15,14 @@
 package bolt
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
-	"kindling/internal/fleet"
-	"kindling/internal/machine"
 	"kindling/internal/store"
 )
 
@@ -38,25 +39,28 @@ type Folder struct {
 	versionKey string
 }
 
-// AdminTokenFile is the name of the file in a data folder that holds the admin token.
-const AdminTokenFile = "admin-token"
+// The names of files in a data folder.
+const (
+	AdminTokenFile = "admin-token"
+	RecordsFile    = "kindling.db"
+	journalFile    = "kindling.journal"
+)
 
 // Open opens a data folder, making whatever is missing. Machines reach it at publicURL.
 func Open(dir, publicURL string, now func() time.Time) (*Folder, error) {
-	objects := filepath.Join(dir, "objects")
-	for _, prefix := range []string{machine.BundlePrefix, fleet.RevisionPrefix} {
-		if err := os.MkdirAll(filepath.Join(objects, prefix), 0o700); err != nil {
-			return nil, err
-		}
+	f := &Folder{Objects: &Objects{dir: filepath.Join(dir, "objects"), publicURL: publicURL, now: now}, dir: dir}
+	err := f.openRecords()
+	if cause, isDamaged := errors.AsType[damage](err); isDamaged {
+		return nil, fmt.Errorf("%s cannot be used: %w. Nothing was deleted. Put the right file back, or move %s, %s "+
+			"and objects out of the folder, start again, and restore a backup (see `kindling restore --help`)",
+			filepath.Join(dir, RecordsFile), cause.error, RecordsFile, journalFile)
 	}
-	records, err := OpenRecords(filepath.Join(dir, "kindling.db"))
 	if err != nil {
 		return nil, err
 	}
-	f := &Folder{Records: records, Objects: &Objects{dir: objects, publicURL: publicURL, now: now}, dir: dir}
 	f.Trail, err = OpenTrail(filepath.Join(dir, "audit.db"))
 	if err != nil {
-		closeErr := records.Close()
+		closeErr := f.Records.Close()
 		return nil, errors.Join(err, closeErr)
 	}
 	if err := f.openFiles(dir); err != nil {
@@ -66,15 +70,37 @@ func Open(dir, publicURL string, now func() time.Time) (*Folder, error) {
 	return f, nil
 }
 
-// openFiles sets up all that is not in the database. The database must be open, because its lock keeps
-// a second process from emptying the scratch folder of the first.
-func (f *Folder) openFiles(dir string) error {
-	scratch, err := newScratchFolder(filepath.Join(dir, ".kindling-tmp"))
+// openRecords refuses to go on with no records where there were some, since every object would then be deleted.
+func (f *Folder) openRecords() (err error) {
+	path, journalPath := filepath.Join(f.dir, RecordsFile), filepath.Join(f.dir, journalFile)
+	hasObjects, err := f.Objects.prepare()
 	if err != nil {
 		return err
 	}
-	f.Objects.scratch = scratch
+	if isMissingOrEmpty(path) && (hasObjects || !isMissingOrEmpty(journalPath)) {
+		return damage{errors.New("it is missing or empty, in a folder that has been in use")}
+	}
+	f.Records, err = openRecords(path, journalPath)
+	if err != nil {
+		return err
+	}
+	// The database's lock keeps a second process from emptying the scratch folder of the first.
+	f.Objects.scratch, err = newScratchFolder(filepath.Join(f.dir, ".kindling-tmp"))
+	if err == nil {
+		err = f.Records.start(journalPath, f.Objects.scratch)
+	}
+	if err == nil && hasObjects && f.Records.isEmpty() {
+		err = damage{errors.New("it has no record, and the folder holds configs")}
+	}
+	if err != nil {
+		_ = f.Records.Close()
+	}
+	return err
+}
 
+// openFiles sets up all that is not in a database.
+func (f *Folder) openFiles(dir string) (err error) {
+	scratch := f.Objects.scratch
 	ring := &ringFile{path: filepath.Join(dir, "keyring.json"), scratch: scratch}
 	if err := ring.checkOrCreate(f.Records, f.Objects.now); err != nil {
 		return fmt.Errorf("%s: %w", ring.path, err)
@@ -105,6 +131,18 @@ func (f *Folder) openFiles(dir string) error {
 	}
 	// A new database's name must be on disk too.
 	return errors.Join(syncDir(dir), syncDir(f.Objects.dir))
+}
+
+// CheckRingIsWritable writes a file beside the key ring, as a change of the ring would, and removes it.
+func (f *Folder) CheckRingIsWritable(context.Context) error {
+	probe := filepath.Join(f.dir, ".kindling-probe")
+	if err := f.Objects.scratch.writeFile(probe, []byte("kindling doctor\n")); err != nil {
+		return err
+	}
+	if err := os.Remove(probe); !errors.Is(err, fs.ErrNotExist) { // two doctors may run at once
+		return err
+	}
+	return nil
 }
 
 // Close releases the folder.

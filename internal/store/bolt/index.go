@@ -54,12 +54,32 @@ func addToIndex(tx *bolt.Tx, item store.Item) error {
 }
 
 func removeFromIndex(tx *bolt.Tx, item store.Item) error {
-	for _, key := range indexKeys(item) {
+	keys := indexKeys(item)
+	if item.Version == damagedVersion {
+		keys = searchIndex(tx, item)
+	}
+	for _, key := range keys {
 		if err := tx.Bucket(indexBucket).Delete(key); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// searchIndex reads the whole index for the keys of an item that has lost its header. A group's key does not say its
+// item's kind, so those stay: whoever reads a group reads each of its items anyway.
+func searchIndex(tx *bolt.Tx, item store.Item) (keys [][]byte) {
+	for prefix, name := range map[string]string{
+		duePrefix(item.Kind): item.Name, expiresPrefix: string(itemKey(item.Kind, item.Name)),
+	} {
+		nameOffset := len(timeKey(prefix, time.Time{}, ""))
+		for key := range scan(tx.Bucket(indexBucket), prefix, "") {
+			if string(key[nameOffset:]) == name {
+				keys = append(keys, bytes.Clone(key))
+			}
+		}
+	}
+	return keys
 }
 
 // namesUpTo returns the names in a time index whose times are not after now, and at most MaxDue of them.

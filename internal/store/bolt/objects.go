@@ -9,12 +9,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"kindling/internal/store"
 )
 
 // Objects is store.Objects in a folder, with the signed URLs that S3 would give.
@@ -25,6 +23,7 @@ type Objects struct {
 	downloadKey string
 	now         func() time.Time
 	folderLocks [256]sync.Mutex
+	listings    listings
 }
 
 func (o *Objects) pathOf(key string) (string, error) {
@@ -102,26 +101,4 @@ func (o *Objects) Delete(_ context.Context, key string) error {
 		removeIfEmpty(folder)
 	}
 	return nil
-}
-
-// List implements store.Objects. A cursor is the last key of the page before.
-func (o *Objects) List(_ context.Context, q store.Query) (keys []string, next string, err error) {
-	err = fs.WalkDir(os.DirFS(o.dir), path.Dir(q.Prefix), func(key string, entry fs.DirEntry, err error) error {
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil // the prefix has no folder, or a Delete has just removed it
-		}
-		if err != nil {
-			return err
-		}
-		if !entry.IsDir() && strings.HasPrefix(key, q.Prefix) && key > q.Cursor {
-			keys = append(keys, key)
-		}
-		return nil
-	})
-	slices.Sort(keys)
-	if len(keys) > q.Limit {
-		keys = keys[:q.Limit]
-		next = keys[q.Limit-1]
-	}
-	return keys, next, err
 }

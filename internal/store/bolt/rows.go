@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
-	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -14,7 +13,7 @@ import (
 	"kindling/internal/store"
 )
 
-// The database has three buckets. Items are stored by row number and not by name, and an item keeps the
+// The items are in three buckets. Items are stored by row number and not by name, and an item keeps the
 // row that it got when it was created. Records that boot or fall due together were made together, so
 // their rows share pages. In the order of their names, each commit would be scattered over the whole tree.
 var (
@@ -39,14 +38,9 @@ type rowHeader struct {
 	Expires time.Time `json:"expires,omitzero"`
 }
 
-func createBuckets(tx *bolt.Tx) error {
-	for _, name := range [][]byte{namesBucket, rowsBucket, indexBucket} {
-		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+// damagedVersion is the version of an item whose header cannot be read. Such an item has no data, which is how
+// the service knows that it is damaged, and a write of the next version replaces it.
+const damagedVersion = 1 << 40
 
 // itemKey returns an item's key in the names bucket.
 func itemKey(kind store.Kind, name string) []byte { return []byte(string(kind) + "/" + name) }
@@ -61,40 +55,58 @@ func getItem(tx *bolt.Tx, key []byte) (store.Item, error) {
 
 // readRow returns the item for a key of the names bucket and its row number.
 func readRow(tx *bolt.Tx, key, row []byte) (store.Item, error) {
+	return decodeRow(key, tx.Bucket(rowsBucket).Get(row))
+}
+
+func decodeRow(key, row []byte) (store.Item, error) {
 	kind, name, _ := bytes.Cut(key, []byte("/"))
-	line, data, _ := bytes.Cut(tx.Bucket(rowsBucket).Get(row), []byte("\n"))
+	item := store.Item{Kind: store.Kind(kind), Name: string(name), Version: damagedVersion}
+	line, data, _ := bytes.Cut(row, []byte("\n"))
 	var header rowHeader
-	if err := json.Unmarshal(line, &header); err != nil {
-		return store.Item{}, fmt.Errorf("item %s is damaged: %w", key, err)
+	if isWhole := json.Unmarshal(line, &header) == nil && header.Version > 0; !isWhole {
+		return item, nil
 	}
-	item := store.Item{
-		Kind:    store.Kind(kind),
-		Name:    string(name),
-		Format:  header.Format,
-		Version: header.Version,
-		Data:    bytes.Clone(data), // bbolt's bytes last only as long as the transaction
-		Due:     header.Due,
-		Group:   header.Group,
-		Expires: header.Expires,
-	}
+	item.Format, item.Version = header.Format, header.Version
+	item.Due, item.Group, item.Expires = header.Due, header.Group, header.Expires
+	item.Data = bytes.Clone(data) // bbolt's bytes last only as long as the transaction
 	return item, store.CheckFormat(header.Format)
 }
 
-// putItem stores and indexes the item. The caller must have taken an older version out of the index.
-func putItem(tx *bolt.Tx, item store.Item) error {
-	rows := tx.Bucket(rowsBucket)
-	rows.FillPercent = appendFillPercent
-	row, err := findOrAssignRow(tx, itemKey(item.Kind, item.Name))
-	if err != nil {
-		return err
-	}
+func encodeRow(item store.Item) ([]byte, error) {
 	line, err := json.Marshal(rowHeader{
 		Format: item.Format, Version: item.Version, Due: item.Due, Group: item.Group, Expires: item.Expires,
 	})
+	return slices.Concat(line, []byte("\n"), item.Data), err
+}
+
+// putItems stores and indexes the items, in place of their older versions.
+func putItems(tx *bolt.Tx, items []store.Item) error {
+	for _, item := range items {
+		if err := putItem(tx, item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func putItem(tx *bolt.Tx, item store.Item) error {
+	key := itemKey(item.Kind, item.Name)
+	if old, err := getItem(tx, key); err == nil {
+		if err := removeFromIndex(tx, old); err != nil {
+			return err
+		}
+	}
+	rows := tx.Bucket(rowsBucket)
+	rows.FillPercent = appendFillPercent
+	number, err := findOrAssignRow(tx, key)
 	if err != nil {
 		return err
 	}
-	if err := rows.Put(row, slices.Concat(line, []byte("\n"), item.Data)); err != nil {
+	row, err := encodeRow(item)
+	if err != nil {
+		return err
+	}
+	if err := rows.Put(number, row); err != nil {
 		return err
 	}
 	return addToIndex(tx, item)

@@ -25,13 +25,23 @@ type Trail struct{ db *bolt.DB }
 
 // OpenTrail opens or makes the file, and locks it against other processes.
 func OpenTrail(path string) (*Trail, error) {
-	db, err := openDatabase(path, func(tx *bolt.Tx) error {
+	db, err := openDatabase(path)
+	if cause, isDamaged := errors.AsType[damage](err); isDamaged {
+		return nil, fmt.Errorf("%s cannot be used: %w; put a copy in its place, or move it away to begin a new trail",
+			path, cause.error)
+	}
+	if err != nil {
+		return nil, err
+	}
+	db.MaxBatchDelay = time.Millisecond // long enough for concurrent writers to share one sync
+	err = db.Update(func(tx *bolt.Tx) error {
 		_, entriesErr := tx.CreateBucketIfNotExists(entriesBucket)
 		_, indexErr := tx.CreateBucketIfNotExists(indexBucket)
 		return errors.Join(entriesErr, indexErr)
 	})
 	if err != nil {
-		return nil, err
+		closeErr := db.Close()
+		return nil, errors.Join(err, closeErr)
 	}
 	return &Trail{db}, nil
 }
@@ -92,7 +102,7 @@ func (t *Trail) Read(_ context.Context, span store.Span, limit int) (entries []a
 				more = true
 				break
 			}
-			e, err := getEntry(tx, id)
+			e, err := audit.Decode(id, tx.Bucket(entriesBucket).Get([]byte(id)))
 			if err != nil {
 				return err
 			}
@@ -138,7 +148,7 @@ func getEntry(tx *bolt.Tx, id string) (audit.Entry, error) {
 	if data == nil {
 		return audit.Entry{}, nil
 	}
-	return audit.Decode(data)
+	return audit.Decode(id, data)
 }
 
 func putEntry(tx *bolt.Tx, e audit.Entry, data []byte) error {
@@ -157,10 +167,24 @@ func deleteEntry(tx *bolt.Tx, e audit.Entry) error {
 	if e.ID == "" {
 		return nil
 	}
-	for _, key := range entryIndexKeys(e) {
+	keys := entryIndexKeys(e)
+	if e.Action == audit.Damaged {
+		keys = keysEndingIn(tx.Bucket(indexBucket), e.ID)
+	}
+	for _, key := range keys {
 		if err := tx.Bucket(indexBucket).Delete(key); err != nil {
 			return err
 		}
 	}
 	return tx.Bucket(entriesBucket).Delete([]byte(e.ID))
+}
+
+// keysEndingIn reads the whole bucket.
+func keysEndingIn(bucket *bolt.Bucket, suffix string) (keys [][]byte) {
+	for key := range scan(bucket, "", "") {
+		if bytes.HasSuffix(key, []byte(suffix)) {
+			keys = append(keys, bytes.Clone(key))
+		}
+	}
+	return keys
 }

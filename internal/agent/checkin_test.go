@@ -265,7 +265,7 @@ func TestWhatTheAgentWritesGetsItsSELinuxLabel(t *testing.T) {
 
 func TestWrongUsage(t *testing.T) {
 	t.Parallel()
-	h := newHost(newService(t), "node", options{Cluster: "prod"})
+	h := newHost(newService(t), "node", options{cluster: "prod"})
 	const usage = `agent checkin [--hold SECONDS]
 agent status [--address ADDRESS|auto]... [--failed MESSAGE | --ok]
 agent directory [--format json|hosts|known_hosts] [--wait MEMBERS] [--hold SECONDS]

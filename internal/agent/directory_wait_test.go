@@ -70,7 +70,7 @@ func TestAWaitThatCannotEndIsRefused(t *testing.T) {
 	h := newHost(newService(t), "node", options{})
 	h.run(done, "checkin")
 	contains(t, h.run(refused, "directory", "--wait", "2").stderr, "in no cluster")
-	h = newHost(newService(t), "member", options{Cluster: "prod"})
+	h = newHost(newService(t), "member", options{cluster: "prod"})
 	for _, options := range []string{
 		"--wait", "--wait 0", "--wait 03", "--wait -1", "--wait three", "--wait 10001", "--wait 99999999999999999999",
 		"--wait 3 --hold 0", "--wait 3 --hold 86401", "--wait 3 --format", "--wait 3 4",

@@ -162,6 +162,13 @@ take_release() {
 	fi
 	#end
 	send_checkin "$1" "$2" || return
+	#if sealed
+	# An earlier run stored the sealed config, and was cut short before it could confirm that.
+	if [ -z "$AWAITS_SECRET_FILES" ] && [ "$(reply_value files)" = released ]; then
+		confirm_release
+		return 0
+	fi
+	#end
 	#if files
 	if ! must_repeat_checkin; then
 		receive_secret_files

@@ -94,7 +94,7 @@ const MaxDue = 20_000
 type Objects interface {
 	// Put stores the object unless the key has one already, which is a success too.
 	Put(ctx context.Context, key string, data []byte) error
-	// Get returns the object, or an error if there is none.
+	// Get returns the object, or an error if there is none. That is ErrNotFound, if the store can tell.
 	Get(ctx context.Context, key string) ([]byte, error)
 	// Delete removes the object in all its versions. Deleting nothing is a success.
 	Delete(ctx context.Context, key string) error
@@ -103,6 +103,17 @@ type Objects interface {
 	// URL lets anyone read the object for URLLife. It makes no call.
 	URL(ctx context.Context, key string) (string, error)
 }
+
+type shortLivedKey struct{}
+
+// WithShortLife tells a Put that its object will be deleted within minutes. A store may then keep it in another way,
+// which is just as durable.
+func WithShortLife(ctx context.Context) context.Context {
+	return context.WithValue(ctx, shortLivedKey{}, true)
+}
+
+// IsShortLived reports whether the context comes from WithShortLife.
+func IsShortLived(ctx context.Context) bool { return ctx.Value(shortLivedKey{}) != nil }
 
 // Ring holds the encoded key ring.
 type Ring interface {

@@ -1,11 +1,13 @@
 package bolt
 
 import (
+	"bytes"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"io"
 	"io/fs"
 	"net/url"
 	"os"
@@ -30,9 +32,19 @@ func (o *Objects) sign(key, expires string) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
+// Object is an object that is open for reading.
+type Object interface {
+	io.ReadSeekCloser
+	io.ReaderAt
+}
+
+type copyOfSlot struct{ *bytes.Reader }
+
+func (copyOfSlot) Close() error { return nil }
+
 // OpenSigned opens the object that a download asks for, given the key and the query of its URL. It
 // refuses a URL that this store did not sign, or that has expired.
-func (o *Objects) OpenSigned(key string, query url.Values) (fs.File, error) {
+func (o *Objects) OpenSigned(key string, query url.Values) (Object, error) {
 	expires := query.Get("expires")
 	if !hmac.Equal([]byte(query.Get("signature")), []byte(o.sign(key, expires))) {
 		return nil, refusal.New(refusal.Unauthorized,
@@ -42,7 +54,14 @@ func (o *Objects) OpenSigned(key string, query url.Values) (fs.File, error) {
 	if o.now().Unix() > expiresAt {
 		return nil, refusal.New(refusal.Expired, "the download URL has expired: fetch the pointer again")
 	}
-	f, err := os.DirFS(o.dir).Open(key)
+	path, err := o.pathOf(key)
+	if err != nil {
+		return nil, err
+	}
+	if data, isInSlot, err := o.readSlot(key); isInSlot {
+		return copyOfSlot{bytes.NewReader(data)}, err
+	}
+	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, refusal.New(refusal.Deleted, "the bundle has been purged")
 	}

@@ -4,7 +4,7 @@
 //	kindling.db      the records
 //	kindling.journal the latest writes of records
 //	audit.db         the audit trail
-//	objects/         the bundles and the fleets' revisions, each under its key
+//	objects/         the bundles and the fleets' revisions, each under its key or in objects/slots
 //	keyring.json     the key ring
 //	secrets/         the values of secret files
 //	kindling-doctor  the value of the doctor's trial secret
@@ -44,6 +44,7 @@ const (
 	AdminTokenFile = "admin-token"
 	RecordsFile    = "kindling.db"
 	journalFile    = "kindling.journal"
+	slotsFile      = "slots" // in objects/
 )
 
 // Open opens a data folder, making whatever is missing. Machines reach it at publicURL.
@@ -100,6 +101,10 @@ func (f *Folder) openRecords() (err error) {
 
 // openFiles sets up all that is not in a database.
 func (f *Folder) openFiles(dir string) (err error) {
+	f.Objects.slots, err = openSlots(filepath.Join(f.Objects.dir, slotsFile))
+	if err != nil {
+		return err
+	}
 	scratch := f.Objects.scratch
 	ring := &ringFile{path: filepath.Join(dir, "keyring.json"), scratch: scratch}
 	if err := ring.checkOrCreate(f.Records, f.Objects.now); err != nil {
@@ -146,4 +151,9 @@ func (f *Folder) CheckRingIsWritable(context.Context) error {
 }
 
 // Close releases the folder.
-func (f *Folder) Close() error { return errors.Join(f.Trail.Close(), f.Records.Close()) }
+func (f *Folder) Close() (err error) {
+	if f.Objects.slots != nil {
+		err = f.Objects.close()
+	}
+	return errors.Join(err, f.Trail.Close(), f.Records.Close())
+}

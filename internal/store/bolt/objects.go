@@ -13,9 +13,13 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"kindling/internal/store"
 )
 
-// Objects is store.Objects in a folder, with the signed URLs that S3 would give.
+// Objects is store.Objects in a folder, with the signed URLs that S3 would give. An object is a file under its key, or
+// is in a slot.
 type Objects struct {
 	dir         string
 	scratch     scratchFolder
@@ -24,6 +28,8 @@ type Objects struct {
 	now         func() time.Time
 	folderLocks [256]sync.Mutex
 	listings    listings
+	checksums   checksums
+	slots       *slots
 }
 
 func (o *Objects) pathOf(key string) (string, error) {
@@ -34,14 +40,14 @@ func (o *Objects) pathOf(key string) (string, error) {
 }
 
 // folderLock returns the lock of the folder that holds the object. Put makes that folder and Delete
-// removes it once it is empty, so they must not run in it at the same time.
+// removes it once it is empty, so they must not run in it at the same time. It guards the object's slot too.
 func (o *Objects) folderLock(key string) *sync.Mutex {
 	hash := crc32.ChecksumIEEE([]byte(path.Dir(key)))
 	return &o.folderLocks[hash%uint32(len(o.folderLocks))]
 }
 
 // Put implements store.Objects.
-func (o *Objects) Put(_ context.Context, key string, data []byte) error {
+func (o *Objects) Put(ctx context.Context, key string, data []byte) error {
 	file, err := o.pathOf(key)
 	if err != nil {
 		return err
@@ -50,14 +56,25 @@ func (o *Objects) Put(_ context.Context, key string, data []byte) error {
 	lock.Lock()
 	defer lock.Unlock()
 
-	folder := filepath.Dir(file)
-	parent := filepath.Dir(folder)
-	if _, err := os.Stat(file); err == nil {
-		// The object is there, but the Put that wrote it may have failed before it synced the folders.
-		folderErr := syncDir(folder)
-		parentErr := syncDir(parent)
-		return errors.Join(folderErr, parentErr)
+	// If the object is there, the Put that wrote it may have failed before its syncs.
+	if _, isInSlot := o.slots.find(key); isInSlot {
+		return o.slots.sync()
 	}
+	if _, err := os.Stat(file); err == nil {
+		folder := filepath.Dir(file)
+		return errors.Join(syncDir(folder), syncDir(filepath.Dir(folder)))
+	}
+	o.checksums.remember(key, data)
+	if store.IsShortLived(ctx) {
+		if hasRoom, err := o.slots.put(key, data); hasRoom {
+			return err
+		}
+	}
+	return o.writeFile(file, data)
+}
+
+func (o *Objects) writeFile(file string, data []byte) error {
+	folder := filepath.Dir(file)
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
 	}
@@ -65,7 +82,43 @@ func (o *Objects) Put(_ context.Context, key string, data []byte) error {
 		removeIfEmpty(folder)
 		return err
 	}
-	return syncDir(parent)
+	return syncDir(filepath.Dir(folder))
+}
+
+// readSlot reports false for an object that is in none.
+func (o *Objects) readSlot(key string) (data []byte, isInSlot bool, err error) {
+	lock := o.folderLock(key)
+	lock.Lock()
+	defer lock.Unlock()
+	return o.slots.read(key)
+}
+
+// close gives each object in a slot a file of its own, where an earlier release finds it too.
+func (o *Objects) close() error {
+	var moves errgroup.Group
+	moves.SetLimit(64)
+	for _, key := range o.slots.keysAfter("", "") {
+		moves.Go(func() error { return o.moveToFile(key) })
+	}
+	return errors.Join(moves.Wait(), o.slots.file.Close())
+}
+
+func (o *Objects) moveToFile(key string) error {
+	file, err := o.pathOf(key)
+	if err != nil {
+		return err
+	}
+	lock := o.folderLock(key)
+	lock.Lock()
+	defer lock.Unlock()
+	data, isInSlot, err := o.slots.read(key)
+	if err != nil || !isInSlot {
+		return err
+	}
+	if err := o.writeFile(file, data); err != nil {
+		return err
+	}
+	return o.slots.delete(key)
 }
 
 func removeIfEmpty(folder string) {
@@ -74,7 +127,14 @@ func removeIfEmpty(folder string) {
 
 // Get implements store.Objects.
 func (o *Objects) Get(_ context.Context, key string) ([]byte, error) {
-	return fs.ReadFile(os.DirFS(o.dir), key)
+	if data, isInSlot, err := o.readSlot(key); isInSlot {
+		return data, err
+	}
+	data, err := fs.ReadFile(os.DirFS(o.dir), key)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, store.ErrNotFound
+	}
+	return data, err
 }
 
 // Delete implements store.Objects.
@@ -87,6 +147,10 @@ func (o *Objects) Delete(_ context.Context, key string) error {
 	lock.Lock()
 	defer lock.Unlock()
 
+	o.checksums.forget(key)
+	if err := o.slots.delete(key); err != nil {
+		return err
+	}
 	err = os.Remove(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

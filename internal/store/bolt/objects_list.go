@@ -3,6 +3,7 @@ package bolt
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -22,13 +23,14 @@ func (o *Objects) prepare() (hasObjects bool, err error) {
 		if err := os.MkdirAll(filepath.Join(o.dir, prefix), 0o700); err != nil {
 			return false, err
 		}
-		keys, _, err := o.List(context.Background(), store.Query{Prefix: prefix, Limit: 1})
+		keys, err := o.appendKeys(nil, prefix, store.Query{Prefix: prefix})
+		o.listings.forget(prefix)
 		if err != nil {
 			return false, err
 		}
 		hasObjects = hasObjects || len(keys) > 0
 	}
-	return hasObjects, nil
+	return hasObjects || !isMissingOrEmpty(filepath.Join(o.dir, slotsFile)), nil
 }
 
 // List implements store.Objects. A cursor is the last key of the page before.
@@ -36,6 +38,9 @@ func (o *Objects) List(_ context.Context, q store.Query) (keys []string, next st
 	folder := q.Prefix[:strings.LastIndexByte(q.Prefix, '/')+1]
 	// One key more than the page holds shows whether there is another page.
 	keys, err = o.appendKeys(nil, folder, q)
+	keys = append(keys, o.slots.keysAfter(q.Prefix, q.Cursor)...)
+	slices.Sort(keys)
+	keys = slices.Compact(keys)
 	if len(keys) <= q.Limit {
 		o.listings.forget(folder)
 		return keys, "", err
@@ -60,7 +65,7 @@ func (o *Objects) appendKeys(keys []string, folder string, q store.Query) ([]str
 		switch {
 		case len(keys) > q.Limit:
 			return keys, nil
-		case !strings.HasPrefix(key, q.Prefix):
+		case !strings.HasPrefix(key, q.Prefix), key == slotsFile:
 		case strings.HasSuffix(name, "/"):
 			if keys, err = o.appendKeys(keys, key, q); err != nil {
 				return nil, err
@@ -78,22 +83,44 @@ func (o *Objects) namesIn(folder string, isResumed bool) (names []string, err er
 	if kept, found := o.listings.get(folder); found && isResumed {
 		return kept, nil
 	}
-	entries, err := fs.ReadDir(os.DirFS(o.dir), path.Clean(folder))
+	dir, err := o.pathOf(path.Clean(folder))
+	if err != nil {
+		return nil, err
+	}
+	names, err = readNames(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil // the prefix has no folder, or a Delete has just removed it
-	}
-	for _, entry := range entries {
-		if entry.IsDir() {
-			names = append(names, entry.Name()+"/")
-		} else {
-			names = append(names, entry.Name())
-		}
 	}
 	slices.Sort(names)
 	if err == nil {
 		o.listings.keep(folder, names)
 	}
 	return names, err
+}
+
+// readNames reads a part at a time, since an entry takes several times the memory of its name.
+func readNames(dir string) (names []string, err error) {
+	f, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	for {
+		entries, err := f.ReadDir(largeFolder)
+		for _, entry := range entries {
+			if entry.IsDir() {
+				names = append(names, entry.Name()+"/")
+			} else {
+				names = append(names, entry.Name())
+			}
+		}
+		if err == io.EOF {
+			return names, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 }
 
 // largeFolder is the number of names from which reading them again for each page would be slow.

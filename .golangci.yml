@@ -55,6 +55,7 @@ linters:
             - kindling/internal/agent
             - kindling/internal/charset
             - kindling/internal/machine
+            - kindling/internal/naming
             - kindling/internal/provisioner
             - kindling/internal/refusal
             - kindling/internal/token

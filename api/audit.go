@@ -33,7 +33,13 @@ const (
 	AuditTokenCreate    AuditAction = "token-create"
 	AuditTokenRevoke    AuditAction = "token-revoke"
 	AuditReconcile      AuditAction = "reconcile"
+	AuditDiscard        AuditAction = "discard"
+	AuditBackup         AuditAction = "backup"
+	AuditRestore        AuditAction = "restore"
 )
+
+// AuditDamaged stands in for an entry that cannot be read. Only its ID and its time are known.
+const AuditDamaged AuditAction = "damaged"
 
 // AuditResult says how an operator's request ended.
 type AuditResult string

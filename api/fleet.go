@@ -7,7 +7,7 @@ type FleetState string
 
 // The states of a fleet.
 const (
-	FleetIncomplete FleetState = "incomplete" // its first apply did not finish
+	FleetIncomplete FleetState = "incomplete" // its first apply did not finish, or it was restored
 	FleetActive     FleetState = "active"
 	FleetRevoked    FleetState = "revoked"
 )
@@ -103,6 +103,7 @@ type FleetPointer struct {
 
 // FleetPage is one page of a listing. It may be empty and still have a next one.
 type FleetPage struct {
-	Fleets []Fleet `json:"fleets"`
-	Next   string  `json:"next,omitempty"`
+	Fleets  []Fleet  `json:"fleets"`
+	Next    string   `json:"next,omitempty"`
+	Damaged []string `json:"damaged,omitempty"` // the names of the records that cannot be read
 }

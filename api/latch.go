@@ -17,8 +17,9 @@ type Latch struct {
 
 // LatchPage is one page of a listing. It may be empty and still have a next one.
 type LatchPage struct {
-	Latches []Latch `json:"latches"`
-	Next    string  `json:"next,omitempty"`
+	Latches []Latch  `json:"latches"`
+	Next    string   `json:"next,omitempty"`
+	Damaged []string `json:"damaged,omitempty"` // the names of the records that cannot be read
 }
 
 // OpenLatchRequest is the body of POST /v1/admin/latches/open.

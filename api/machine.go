@@ -166,6 +166,7 @@ type MachineFilter struct {
 type MachinePage struct {
 	Machines []Machine `json:"machines"`
 	Next     string    `json:"next,omitempty"`
+	Damaged  []string  `json:"damaged,omitempty"` // the names of the records that cannot be read
 }
 
 // Receipt is the evidence of what became of a machine's bundle.

@@ -33,6 +33,7 @@ type CreateTokenResponse struct {
 
 // TokenPage is one page of the named tokens.
 type TokenPage struct {
-	Tokens []NamedToken `json:"tokens"`
-	Next   string       `json:"next,omitempty"`
+	Tokens  []NamedToken `json:"tokens"`
+	Next    string       `json:"next,omitempty"`
+	Damaged []string     `json:"damaged,omitempty"` // the names of the records that cannot be read
 }

@@ -60,8 +60,9 @@ type SetTrustResponse struct {
 
 // TrustPage is one page of a listing. It may be empty and still have a next one.
 type TrustPage struct {
-	Trusts []Trust `json:"trusts"`
-	Next   string  `json:"next,omitempty"`
+	Trusts  []Trust  `json:"trusts"`
+	Next    string   `json:"next,omitempty"`
+	Damaged []string `json:"damaged,omitempty"` // the names of the records that cannot be read
 }
 
 // ChallengeRequest is the body of POST /v1/challenge, with which a machine asks what it has to prove.

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"kindling/internal/naming"
 )
 
 // Signer signs a request for a stack's API Gateway. It is called before each attempt.
@@ -40,8 +42,8 @@ type Config struct {
 	// RetryFor is how long a call is repeated while it fails for a reason that [IsTransient]. With zero,
 	// each call is made once.
 	//
-	// If only an answer was lost, the repeat of a rotation or of a create with Replace acts a second
-	// time, and the repeat of a delete finds nothing.
+	// A rotation, a create with Replace, the create of a token, and a removal that names no ID are repeated only
+	// if they are sure not to have reached the service. After a lost answer their error says to look first.
 	RetryFor time.Duration
 }
 
@@ -58,7 +60,7 @@ type Client struct {
 func New(c Config) (*Client, error) {
 	if !isEndpoint(c.Endpoint) {
 		return nil, errors.New("the endpoint must be a URL like https://boot.example.com, " +
-			"with no user, query or fragment")
+			"with no user, query or fragment, and any port from 1 to 65535")
 	}
 	if c.Token != "" && c.Signer != nil {
 		return nil, errors.New("both a token and a signer are set: give the token for `kindling serve`, " +
@@ -88,7 +90,7 @@ func isEndpoint(text string) bool {
 	if err != nil || u.Hostname() == "" || u.User != nil || strings.ContainsAny(text, "?#") {
 		return false
 	}
-	return u.Scheme == "http" || u.Scheme == "https"
+	return (u.Scheme == "http" || u.Scheme == "https") && naming.HasValidPort(u)
 }
 
 // String leaves out the credentials, so that printing or logging a Client cannot leak them.

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 
@@ -29,6 +30,33 @@ func IsTransient(err error) bool {
 	}
 	_, unanswered := errors.AsType[networkError](err)
 	return unanswered
+}
+
+// wasNotCarriedOut is IsTransient for the faults that are sure to have come before the service changed anything.
+func wasNotCarriedOut(err error) bool {
+	if problem, ok := errors.AsType[*api.Problem](err); ok {
+		isEarly := problem.Status >= 500 && strings.HasPrefix(problem.Detail, "nothing was changed")
+		return isEarly || problem.Status == http.StatusTooManyRequests
+	}
+	failure, isNetwork := errors.AsType[*net.OpError](err)
+	return IsTransient(err) && isNetwork && (failure.Op == "dial" || failure.Op == "proxyconnect")
+}
+
+// DamagedError ends a listing that has yielded every record but those that cannot be read.
+type DamagedError struct {
+	// Records has each one's kind and name, for [Client.Discard].
+	Records []api.DiscardRequest
+}
+
+func (e *DamagedError) Error() string {
+	var names []string
+	for _, record := range e.Records {
+		names = append(names, record.Kind+" "+record.Name)
+	}
+	if len(names) == 0 {
+		return "a record is damaged"
+	}
+	return "the record of " + naming.Summarize(names) + " is damaged, and was left out: `kindling doctor` has the fix"
 }
 
 // IsUnsupported reports whether the service, or its gateway, does not know the request's route or one of its

@@ -186,3 +186,41 @@ func TestAnErrorHoldsNoSignedURL(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestACallThatWouldActAgainIsRepeatedOnlyIfItWasNotCarriedOut(t *testing.T) {
+	ctx := t.Context()
+	for name, call := range map[string]func(*client.Client) error{
+		"rotate a key": func(c *client.Client) error { return Err(c.RotateKey(ctx)) },
+		"retire a key": func(c *client.Client) error { return Err(c.RetireKey(ctx, "a")) },
+		"rotate a fleet": func(c *client.Client) error {
+			return Err(c.RotateFleet(ctx, "a", api.RotateFleetRequest{}))
+		},
+		"delete a fleet": func(c *client.Client) error { return Err(c.DeleteFleet(ctx, "a")) },
+		"delete a machine": func(c *client.Client) error {
+			return Err(c.DeleteMachine(ctx, "a", api.DeleteMachineRequest{}))
+		},
+		"replace a machine": func(c *client.Client) error {
+			return Err(c.CreateMachine(ctx, "a", api.CreateMachineRequest{Replace: true}))
+		},
+		"delete a trust":    func(c *client.Client) error { return Err(c.DeleteTrust(ctx, "a")) },
+		"release instances": func(c *client.Client) error { return Err(c.ReleaseInstances(ctx, "a")) },
+		"open a latch":      func(c *client.Client) error { return Err(c.OpenLatch(ctx, api.OpenLatchRequest{})) },
+		"create a token": func(c *client.Client) error {
+			return Err(c.CreateToken(ctx, "a", api.CreateTokenRequest{}))
+		},
+		"revoke a token": func(c *client.Client) error { return Err(c.RevokeToken(ctx, "a")) },
+	} {
+		var s *stranger
+		s = newStranger(t, func(w http.ResponseWriter, _ *http.Request) {
+			if s.requests.Load() == 1 {
+				w.WriteHeader(http.StatusTooManyRequests)
+				return
+			}
+			w.WriteHeader(http.StatusGatewayTimeout)
+		})
+		err := call(s.client)
+		if s.requests.Load() != 2 || err == nil || !strings.Contains(err.Error(), "may have been made") {
+			t.Errorf("%s: %v, after %d requests", name, err, s.requests.Load())
+		}
+	}
+}

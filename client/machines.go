@@ -18,7 +18,8 @@ func (c *Client) CreateMachine(
 	ctx context.Context, name string, req api.CreateMachineRequest,
 ) (api.CreateMachineResponse, error) {
 	req.SecretFiles = markPerMachine(req.SecretFiles)
-	return callNamed[api.CreateMachineResponse](ctx, c, name, c.adminCall("PUT", "machines/"+name).withBody(req))
+	call := c.adminCall("PUT", "machines/"+name).withBody(req).once(req.Replace)
+	return callNamed[api.CreateMachineResponse](ctx, c, name, call)
 }
 
 // MachinePointer returns what CreateMachine would for a machine that exists, and never stores anything. It
@@ -38,7 +39,7 @@ func (c *Client) Machine(ctx context.Context, name string) (api.Machine, error) 
 }
 
 // Machines lists the machines that match, in no particular order. It reads a page at a time, as the
-// loop needs it. An error ends the listing.
+// loop needs it. An error ends the listing, and a [*DamagedError] comes only at its end.
 func (c *Client) Machines(ctx context.Context, filter api.MachineFilter) iter.Seq2[api.Machine, error] {
 	// An empty state would be left out of the query, and the listing would have every machine.
 	if slices.Contains(filter.States, "") {
@@ -58,7 +59,9 @@ func (c *Client) Machines(ctx context.Context, filter api.MachineFilter) iter.Se
 		withQuery("hwid", filter.HWID).
 		withQuery("outcome", string(filter.Outcome)).
 		withTime("since", filter.Since)
-	return paged(ctx, c, first, func(page api.MachinePage) ([]api.Machine, string) { return page.Machines, page.Next })
+	return pagedRecords(ctx, c, "machine", first, func(page api.MachinePage) listed[api.Machine] {
+		return listed[api.Machine]{page.Machines, page.Damaged, page.Next}
+	})
 }
 
 // Receipt returns the evidence of what became of a machine's bundle.
@@ -81,11 +84,12 @@ func (c *Client) RevokeMachine(ctx context.Context, name string) (api.Machine, e
 // it last was.
 func (c *Client) DeleteMachine(ctx context.Context, name string, req api.DeleteMachineRequest) (api.Machine, error) {
 	call := c.adminCall("DELETE", "machines/"+name).withQuery("id", req.ID).withQuery("state", string(req.State))
-	return callNamed[api.Machine](ctx, c, name, call)
+	return callNamed[api.Machine](ctx, c, name, call.once(req.ID == ""))
 }
 
 // ReleaseInstances lets the instances of deleted machines that had the name check in again, as after
 // a reinstall.
 func (c *Client) ReleaseInstances(ctx context.Context, name string) (api.ReleaseInstancesResponse, error) {
-	return callNamed[api.ReleaseInstancesResponse](ctx, c, name, c.adminCall("DELETE", "machines/"+name+"/instances"))
+	call := c.adminCall("DELETE", "machines/"+name+"/instances").once(true)
+	return callNamed[api.ReleaseInstancesResponse](ctx, c, name, call)
 }

@@ -45,7 +45,8 @@ func runWithService(m *testing.M) (code int, err error) {
 
 	ctx, stop := context.WithCancel(context.Background())
 	stopped := make(chan error)
-	go func() { stopped <- serve.New(folder, endpoint, 0, slog.New(slog.DiscardHandler)).Run(ctx, listener) }()
+	server := serve.New(folder, serve.Settings{Endpoint: endpoint, Log: slog.New(slog.DiscardHandler)})
+	go func() { stopped <- server.Run(ctx, listener, nil) }()
 	code = m.Run()
 	stop()
 	return code, <-stopped

@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"iter"
+
+	"kindling/api"
 )
 
 // Collect reads a listing to its end. With an error, it returns the items that came before.
@@ -42,6 +44,38 @@ func paged[Page, Item any](
 				return
 			}
 			cursor = next
+		}
+	}
+}
+
+// listed is one page of records.
+type listed[Item any] struct {
+	items   []Item
+	damaged []string
+	next    string
+}
+
+// pagedRecords is paged for the records of a kind. If any is damaged, it ends with a *DamagedError.
+func pagedRecords[Page, Item any](
+	ctx context.Context, c *Client, kind string, first call, open func(Page) listed[Item],
+) iter.Seq2[Item, error] {
+	return func(yield func(Item, error) bool) {
+		damaged := &DamagedError{}
+		split := func(page Page) ([]Item, string) {
+			opened := open(page)
+			for _, name := range opened.damaged {
+				damaged.Records = append(damaged.Records, api.DiscardRequest{Kind: kind, Name: name})
+			}
+			return opened.items, opened.next
+		}
+		for item, err := range paged(ctx, c, first, split) {
+			if wantsMore := yield(item, err); !wantsMore || err != nil {
+				return
+			}
+		}
+		if len(damaged.Records) > 0 {
+			var none Item
+			yield(none, damaged)
 		}
 	}
 }

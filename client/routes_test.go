@@ -82,6 +82,10 @@ func TestEveryAdminRouteIsCovered(t *testing.T) {
 	Must(c.RetireKey(ctx, oldKey))(t)
 	Must(c.Diagnose(ctx, api.DiagnoseRequest{EventTimeout: api.Duration(time.Millisecond)}))(t)
 	Must(c.Reconcile(ctx))(t)
+	Refused(t, c.Discard(ctx, api.DiscardRequest{Kind: "machine", Name: "none"}), 404, api.ReasonNotFound)
+	page := Must(client.Collect(c.Backup(ctx)))(t)[0]
+	Must(c.Restore(ctx, api.RestoreRequest{Records: page.Records}))(t)
+	Must(c.FinishRestore(ctx, api.FinishRestoreRequest{Since: page.ReadAt}))(t)
 	Must(client.Collect(c.Audit(ctx, api.AuditFilter{
 		Secret: "key", Machine: "a", Fleet: "f", Since: w.Now(), Until: w.Now().Add(time.Hour),
 	})))(t)

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"time"
 
+	"kindling/api"
 	"kindling/internal/retry"
 )
 
@@ -26,7 +27,10 @@ type call struct {
 	method string
 	url    string
 	query  url.Values
-	body   any // sent as JSON, unless it is nil
+	body   any    // sent as JSON, unless it is nil
+	cursor string // of a stint
+	// isUnsafeToRepeat marks a call whose repeat would act again, or on something else.
+	isUnsafeToRepeat bool
 
 	bearer string
 	signer Signer
@@ -42,18 +46,22 @@ type response struct {
 	host     string
 	status   int
 	location string
+	next     string // the cursor of the next stint
 	body     []byte
 }
 
 // callJSON sends a call, and decodes its answer.
 func callJSON[Answer any](ctx context.Context, c *Client, call call) (Answer, error) {
-	var answer Answer
 	r, err := c.sendWithRetries(ctx, call)
+	return decodeAnswer[Answer](r, err)
+}
+
+func decodeAnswer[Answer any](r *response, err error) (Answer, error) {
+	var answer, none Answer
 	if err != nil {
-		return answer, err
+		return none, err
 	}
 	if err := json.Unmarshal(r.body, &answer); err != nil || r.status >= 300 {
-		var none Answer
 		return none, errNotKindling(r)
 	}
 	return answer, nil
@@ -70,10 +78,17 @@ func callNamed[Answer any](ctx context.Context, c *Client, name string, call cal
 
 func (c *Client) sendWithRetries(ctx context.Context, call call) (*response, error) {
 	var r *response
-	err := retry.Backoff(c.retryFor).While(ctx, IsTransient, func() (err error) {
+	isWorthRetry := IsTransient
+	if call.isUnsafeToRepeat {
+		isWorthRetry = wasNotCarriedOut
+	}
+	err := retry.Backoff(c.retryFor).While(ctx, isWorthRetry, func() (err error) {
 		r, err = c.send(ctx, call)
 		return err
 	})
+	if call.isUnsafeToRepeat && IsTransient(err) && !wasNotCarriedOut(err) {
+		return nil, fmt.Errorf("%w; the change may have been made, so look before you repeat it", err)
+	}
 	return r, err
 }
 
@@ -102,7 +117,8 @@ func (c *Client) send(ctx context.Context, call call) (*response, error) {
 	if resp.StatusCode >= 400 {
 		return nil, problemIn(req, resp.StatusCode, body)
 	}
-	return &response{host: host, status: resp.StatusCode, location: resp.Header.Get("Location"), body: body}, nil
+	location, next := resp.Header.Get("Location"), resp.Header.Get(api.NextHeader)
+	return &response{host: host, status: resp.StatusCode, location: location, next: next, body: body}, nil
 }
 
 func (call call) newRequest(ctx context.Context) (*http.Request, error) {
@@ -124,6 +140,9 @@ func (call call) newRequest(ctx context.Context) (*http.Request, error) {
 	if call.bearer != "" {
 		req.Header.Set("Authorization", "Bearer "+call.bearer)
 	}
+	if call.cursor != "" {
+		req.Header.Set(api.CursorHeader, call.cursor)
+	}
 	if call.signer != nil {
 		if err := call.signer.Sign(req, body); err != nil {
 			return nil, err
@@ -134,6 +153,12 @@ func (call call) newRequest(ctx context.Context) (*http.Request, error) {
 
 func (call call) withBody(body any) call {
 	call.body = body
+	return call
+}
+
+// once marks the call as unsafe to repeat, if it is.
+func (call call) once(isUnsafe bool) call {
+	call.isUnsafeToRepeat = isUnsafe
 	return call
 }
 

@@ -19,12 +19,13 @@ func (c *Client) Trust(ctx context.Context, name string) (api.Trust, error) {
 
 // Trusts lists every trust, in no particular order. An error ends the listing.
 func (c *Client) Trusts(ctx context.Context) iter.Seq2[api.Trust, error] {
-	split := func(page api.TrustPage) ([]api.Trust, string) { return page.Trusts, page.Next }
-	return paged(ctx, c, c.adminCall("GET", "trusts"), split)
+	return pagedRecords(ctx, c, "trust", c.adminCall("GET", "trusts"), func(page api.TrustPage) listed[api.Trust] {
+		return listed[api.Trust]{page.Trusts, page.Damaged, page.Next}
+	})
 }
 
 // DeleteTrust removes a trust and returns it as it last was. It fails with [api.ReasonInUse] while a
 // fleet or a waiting machine needs it.
 func (c *Client) DeleteTrust(ctx context.Context, name string) (api.Trust, error) {
-	return callNamed[api.Trust](ctx, c, name, c.adminCall("DELETE", "trusts/"+name))
+	return callNamedInStints(ctx, c, name, c.adminCall("DELETE", "trusts/"+name).once(true), keepLast[api.Trust])
 }

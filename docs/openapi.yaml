@@ -281,8 +281,10 @@ paths:
       summary: Read a fleet, with its activity
       parameters:
         - {name: secrets, in: query, description: "Adds `activity.secrets`, at the cost of one look-up for each secret.", schema: {type: string, enum: ["true"]}}
+        - {$ref: "#/components/parameters/Stint"}
       responses: &fleet
         <<: *failures
+        "202": {$ref: "#/components/responses/Unfinished"}
         "200":
           description: The fleet.
           content: {application/json: {schema: {$ref: "#/components/schemas/Fleet"}}}
@@ -290,6 +292,7 @@ paths:
       summary: Revoke a fleet, remove its record, and return it as it last was
       parameters:
         - {name: id, in: query, description: Answer 404 unless the fleet has this ID., schema: {type: string}}
+        - {$ref: "#/components/parameters/Stint"}
       responses: *fleet
   /v1/admin/fleets/{name}/pointer:
     parameters: *name
@@ -300,16 +303,20 @@ paths:
     parameters: *name
     post:
       summary: Make a new pointer for a fleet. The old ones work until `grace` has passed
+      parameters: &stint [{$ref: "#/components/parameters/Stint"}]
       requestBody:
         required: true
         content:
           application/json:
             schema: {type: object, required: [grace], properties: {grace: {$ref: "#/components/schemas/Duration"}}}
-      responses: *fleetPointer
+      responses:
+        <<: *fleetPointer
+        "202": {$ref: "#/components/responses/Unfinished"}
   /v1/admin/fleets/{name}/revoke:
     parameters: *name
     post:
       summary: End a fleet's pointers, purge its config, and revoke its machines that have not checked in
+      parameters: *stint
       responses: *fleet
 
   /v1/admin/trusts:
@@ -345,7 +352,10 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Trust"}}}
     delete:
       summary: Remove a trust, unless a fleet or a waiting machine needs it, and return it as it last was
-      responses: *trust
+      parameters: *stint
+      responses:
+        <<: *trust
+        "202": {$ref: "#/components/responses/Unfinished"}
 
   /v1/admin/latches:
     get:
@@ -400,7 +410,10 @@ paths:
     parameters: *name
     delete:
       summary: Retire the signing key with this ID, unless a machine or a fleet still needs it
-      responses: *keys
+      parameters: *stint
+      responses:
+        <<: *keys
+        "202": {$ref: "#/components/responses/Unfinished"}
 
   /v1/admin/tokens:
     get:
@@ -439,6 +452,7 @@ paths:
   /v1/admin/doctor:
     post:
       summary: Run the service's own checks
+      parameters: *stint
       requestBody:
         required: true
         content:
@@ -446,17 +460,65 @@ paths:
             schema: {type: object, properties: {eventTimeout: {$ref: "#/components/schemas/Duration"}}}
       responses:
         <<: *failures
+        "202": {$ref: "#/components/responses/Unfinished"}
         "200":
           description: The findings, good and bad.
           content: {application/json: {schema: {$ref: "#/components/schemas/Diagnosis"}}}
   /v1/admin/reconcile:
     post:
       summary: Delete every stored bundle and revision that no record needs
+      parameters: *stint
       responses:
         <<: *failures
+        "202": {$ref: "#/components/responses/Unfinished"}
         "200":
           description: How many objects were deleted and kept.
           content: {application/json: {schema: {$ref: "#/components/schemas/Reconciled"}}}
+  /v1/admin/discard:
+    post:
+      summary: Remove a record that cannot be read. Any other gets a 404
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Discard"}}}
+      responses:
+        <<: *failures
+        "200":
+          description: It is gone.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Discard"}}}
+
+  /v1/admin/backup:
+    post:
+      summary: Read one page of a backup. This changes nothing, and is a POST so that viewers cannot call it
+      parameters: [{$ref: "#/components/parameters/Cursor"}]
+      responses:
+        <<: *failures
+        "200":
+          description: One page. More follow if it has `next`, even if it is empty.
+          content: {application/json: {schema: {$ref: "#/components/schemas/BackupPage"}}}
+  /v1/admin/restore:
+    post:
+      summary: Store the records of a backup whose names are free, each in a form that grants nothing
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Restore"}}}
+      responses:
+        <<: *failures
+        "200":
+          description: What became of the records.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Restored"}}}
+  /v1/admin/restore/finish:
+    post:
+      summary: Close what the audit trail shows to have ended since the backup, and accept the table as the bucket's own
+      parameters: *stint
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/FinishRestore"}}}
+      responses:
+        <<: *failures
+        "202": {$ref: "#/components/responses/Unfinished"}
+        "200":
+          description: What was closed.
+          content: {application/json: {schema: {$ref: "#/components/schemas/RestoreFinished"}}}
 
 components:
   securitySchemes:
@@ -470,8 +532,18 @@ components:
     Cursor: {name: cursor, in: query, description: The value of `next` in the previous page., schema: {type: string}}
     Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 200}}
     DirectoryLimit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000}}
+    Stint:
+      name: Kindling-Cursor
+      in: header
+      description: "`first`, or the `Kindling-Next` of the answer before. It lets the work take several requests."
+      schema: {type: string}
 
   responses:
+    Unfinished:
+      description: Only for a request with `Kindling-Cursor`. Repeat it. The body is that of a 200 for the part that is done, or empty.
+      headers:
+        Kindling-Next: {required: true, schema: {type: string}}
+      content: {application/json: {schema: {type: object, additionalProperties: true}}}
     Problem:
       description: Refused. The same request will be refused again.
       content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
@@ -487,6 +559,7 @@ components:
     Time: {type: string, format: date-time}
     TimeOrNull: {type: string, format: date-time, nullable: true}
     Strings: {type: array, items: {type: string}}
+    Damaged: {type: array, items: {type: string}, description: The records that cannot be read.}
     Format: {type: string, enum: [ignition, cloud-init, raw]}
     State: {type: string, enum: [pending, booting, unapproved, registered, delivered, expired, revoked, terminated]}
     Lines:
@@ -816,7 +889,7 @@ components:
           description: A timeline keeps the first 8 of each type, or the last 4 of files-refreshed, files-failed and refresh-refused.
           enum: [created, fetched, checked-in, approved, purged, expired, delivered, revoked, replay-refused, conflict,
             checkin-refused, checkin-delayed, terminated, attestation-key, files-released, files-delayed, files-delivered,
-            files-withheld, files-refreshed, files-failed, refresh-refused, scrubbed, provisioned,
+            files-withheld, files-refreshed, files-failed, refresh-refused, scrubbed, restored, provisioned,
             provisioning-failed, hardware-changed]
         address: {type: string, description: The address that the request came from. It never identifies a machine.}
         by: {type: string}
@@ -827,6 +900,7 @@ components:
       properties:
         machines: {type: array, items: {$ref: "#/components/schemas/Machine"}}
         next: {type: string}
+        damaged: {$ref: "#/components/schemas/Damaged"}
     Receipt:
       type: object
       required: [machine, object, objectAbsent, checkedAt, copies]
@@ -985,6 +1059,7 @@ components:
       properties:
         fleets: {type: array, items: {$ref: "#/components/schemas/Fleet"}}
         next: {type: string}
+        damaged: {$ref: "#/components/schemas/Damaged"}
 
     TrustKind: {type: string, enum: [aws, gcp, oidc, tpm]}
     TrustRule:
@@ -1024,6 +1099,7 @@ components:
       properties:
         trusts: {type: array, items: {$ref: "#/components/schemas/Trust"}}
         next: {type: string}
+        damaged: {$ref: "#/components/schemas/Damaged"}
     Latch:
       type: object
       required: [instance, machine, machineId, machineExists, latchedAt, dropAt]
@@ -1046,6 +1122,7 @@ components:
       properties:
         latches: {type: array, items: {$ref: "#/components/schemas/Latch"}}
         next: {type: string}
+        damaged: {$ref: "#/components/schemas/Damaged"}
 
     AuditEntry:
       type: object
@@ -1061,7 +1138,8 @@ components:
           enum: [secret-released, sealed-config-released, proof-refused,
             machine-create, machine-pointer, machine-approve, machine-revoke, machine-delete,
             fleet-apply, fleet-pointer, fleet-rotate, fleet-revoke, fleet-delete, trust-set, trust-delete,
-            latch-open, cluster-set, key-rotate, key-retire, token-create, token-revoke, reconcile]
+            latch-open, cluster-set, key-rotate, key-retire, token-create, token-revoke, reconcile, discard, backup,
+            restore, damaged]
         result: {type: string, enum: [done, unchanged, refused, failed, unknown], description: How an operator's request ended.}
         by: {type: string, description: The caller's proven identity.}
         address: {type: string, description: Where the request came from.}
@@ -1112,6 +1190,7 @@ components:
       properties:
         tokens: {type: array, items: {$ref: "#/components/schemas/NamedToken"}}
         next: {type: string}
+        damaged: {$ref: "#/components/schemas/Damaged"}
     Diagnosis:
       type: object
       required: [findings]
@@ -1133,3 +1212,51 @@ components:
       properties:
         deleted: {type: integer}
         kept: {type: integer}
+    Discard:
+      type: object
+      required: [kind, name]
+      properties:
+        kind: {type: string, example: machine}
+        name: {type: string}
+    SavedRecords:
+      type: array
+      items:
+        type: object
+        required: [kind, name, format, data]
+        properties:
+          kind: {type: string}
+          name: {type: string}
+          format: {type: integer}
+          data: {type: object, additionalProperties: true, description: Its form is not part of the API. Pass it on unchanged.}
+    BackupPage:
+      type: object
+      required: [records, readAt]
+      properties:
+        records: {$ref: "#/components/schemas/SavedRecords"}
+        damaged: {$ref: "#/components/schemas/Damaged"}
+        readAt: {$ref: "#/components/schemas/Time"}
+        next: {type: string}
+    Restore:
+      type: object
+      description: At most 200 records.
+      required: [records]
+      properties:
+        records: {$ref: "#/components/schemas/SavedRecords"}
+    Restored:
+      type: object
+      required: [restored, skipped]
+      properties:
+        restored: {type: integer}
+        skipped: {type: integer, description: "The name has a record already, or the kind is none that is restored."}
+        damaged: {$ref: "#/components/schemas/Damaged"}
+    FinishRestore:
+      type: object
+      properties:
+        since: {type: string, format: date-time, description: The `readAt` of the backup's first page. Without it the whole trail is read.}
+    RestoreFinished:
+      type: object
+      required: [revoked, latched, trustsDeleted]
+      properties:
+        revoked: {type: integer}
+        latched: {type: integer}
+        trustsDeleted: {type: integer}

@@ -21,4 +21,7 @@ const (
 	TokenCreate    Action = "token-create"
 	TokenRevoke    Action = "token-revoke"
 	Reconcile      Action = "reconcile"
+	Discard        Action = "discard"
+	Backup         Action = "backup"
+	Restore        Action = "restore"
 )

@@ -43,6 +43,10 @@ func machineEvents(before, after *machine.Machine, at time.Time) []api.BusEvent 
 		return nil
 	case after == nil:
 		return []api.BusEvent{machineDeleted(before, at)}
+	case before == nil && after.HasEvent(machine.EventRestored):
+		h := history{subject: machineSubject(after)} // its past was published when it happened
+		h.moveTo(api.MachineStateChange, string(after.State), at)
+		return h.events
 	case before == nil:
 		return machineChanged(&machine.Machine{}, after, at)
 	case before.ID == after.ID:

@@ -1,14 +1,20 @@
 package cli
 
 import (
+	"iter"
+
 	"golang.org/x/sync/errgroup"
 
 	"kindling/api"
 	"kindling/client"
 )
 
-// maxParallelCalls stays under the concurrency quota of a new AWS account, which is 10.
-const maxParallelCalls = 4
+const (
+	// parallelCallsToStack stays under the concurrency quota of a new AWS account, which is 10.
+	parallelCallsToStack = 4
+	// parallelCallsToServe lets the calls share their syncs.
+	parallelCallsToServe = 16
+)
 
 // bulk is one action on many machines, fleets or latches.
 type bulk[Item any] struct {
@@ -20,44 +26,67 @@ type bulk[Item any] struct {
 	hasChanged func(error) bool
 }
 
-// forEachMachine acts on every machine, even after a failure, and returns those on which it succeeded.
-func (a *app) forEachMachine(machines []api.Machine, act func(api.Machine) error) ([]api.Machine, error) {
+func machineBulk(act func(api.Machine) error) bulk[api.Machine] {
 	return bulk[api.Machine]{
 		noun:       "machine",
 		nameOf:     func(m api.Machine) string { return m.Name },
 		act:        act,
 		hasChanged: func(err error) bool { return client.IsNotFound(err) || api.ReasonOf(err) == api.ReasonWrongState },
-	}.run(a, machines)
+	}
 }
 
 // run acts on every item, even after a failure, and returns those on which it succeeded.
 func (b bulk[Item]) run(a *app, items []Item) ([]Item, error) {
-	errs := b.actInParallel(items)
 	succeeded := []Item{} // JSON writes this as [], and would write nil as null.
+	failures := b.actOnBatch(a, items, func(item Item) { succeeded = append(succeeded, item) })
+	return succeeded, b.errorFor(failures)
+}
+
+// stream is run for a listing of any length. It shows each success to succeeded, in the listing's order.
+func (b bulk[Item]) stream(a *app, items iter.Seq2[Item, error], succeeded func(Item)) error {
+	var batch []Item
 	failures := 0
-	for i, err := range errs {
+	for item, err := range items {
+		if err != nil {
+			return err
+		}
+		if batch = append(batch, item); len(batch) == listBatch {
+			failures += b.actOnBatch(a, batch, succeeded)
+			batch = batch[:0]
+		}
+	}
+	failures += b.actOnBatch(a, batch, succeeded)
+	return b.errorFor(failures)
+}
+
+func (b bulk[Item]) actOnBatch(a *app, items []Item, succeeded func(Item)) (failures int) {
+	atOnce := parallelCallsToServe
+	if a.target.stack != nil {
+		atOnce = parallelCallsToStack
+	}
+	for i, err := range b.actInParallel(items, atOnce) {
 		if err == nil {
-			succeeded = append(succeeded, items[i])
-			continue
+			succeeded(items[i])
+		} else if !b.hasChanged(err) {
+			failures++
+			a.reportItemFailure(b.nameOf(items[i]), err)
 		}
-		if b.hasChanged(err) {
-			continue
-		}
-		failures++
-		a.reportItemFailure(b.nameOf(items[i]), err)
 	}
-	if failures > 0 {
-		return succeeded, failuref(reasonPartialFailure,
-			"%s failed: the command is safe to run again", formatCount(failures, b.noun))
+	return failures
+}
+
+func (b bulk[Item]) errorFor(failures int) error {
+	if failures == 0 {
+		return nil
 	}
-	return succeeded, nil
+	return failuref(reasonPartialFailure, "%s failed: the command is safe to run again", formatCount(failures, b.noun))
 }
 
 // actInParallel returns the result of act for each item, in the items' order.
-func (b bulk[Item]) actInParallel(items []Item) []error {
+func (b bulk[Item]) actInParallel(items []Item, atOnce int) []error {
 	errs := make([]error, len(items))
 	var group errgroup.Group
-	group.SetLimit(maxParallelCalls)
+	group.SetLimit(atOnce)
 	for i, item := range items {
 		group.Go(func() error {
 			errs[i] = b.act(item)

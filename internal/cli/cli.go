@@ -9,8 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
+
+	"kindling/api"
 )
 
 // Env is what the command takes from its process.
@@ -18,6 +21,8 @@ type Env struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Getenv         func(string) string
+	// Hangups returns a channel that gets each SIGHUP, which from then on does not end the process. It may be nil.
+	Hangups func() <-chan os.Signal
 }
 
 // app is the state of one run of the command.
@@ -28,8 +33,9 @@ type app struct {
 	out    stickyErrorWriter // wraps Env.Stdout, and takes all that is written there
 
 	advisor      advisor
-	heldWarnings []string  // those that wait for the end of the command, because a program reads standard error
-	itemFailures []problem // of a command that acts on many items
+	heldWarnings []string                    // they wait for the end, because a program reads standard error
+	itemFailures []problem                   // of a command that acts on many items
+	damaged      map[api.DiscardRequest]bool // the records that the command had to leave out
 
 	// commandLineAccepted becomes true once the arguments and flags have passed their checks.
 	commandLineAccepted bool
@@ -68,6 +74,9 @@ func (a *app) rootCommand() *cobra.Command {
 		a.directoryCommand(),
 		a.auditCommand(),
 		a.doctorCommand(),
+		a.discardCommand(),
+		a.backupCommand(),
+		a.restoreCommand(),
 		a.drainCommand(),
 		a.keyGroup(),
 		a.tokenGroup(),

@@ -56,6 +56,9 @@ func (a *app) connectAndRun(ctx context.Context, run adminRunFunc, args []string
 		return err
 	}
 	err = run(ctx, admin, args)
+	if err == nil {
+		err = a.damageError()
+	}
 	return a.target.withCredentialAdvice(err)
 }
 

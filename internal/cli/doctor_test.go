@@ -76,7 +76,7 @@ func TestDoctorFindsEachFault(t *testing.T) {
 	Check(t, w.Folder.Objects.Put(t.Context(), orphanKey, []byte("x")))
 	w.Sweep()
 	w.Advance(10 * time.Minute)
-	expectFailedChecks(s, "", "sweep", "overdue purges", "orphaned objects", "events")
+	expectFailedChecks(s, "", "sweep", "overdue purges", "events", "orphaned objects")
 	w.Sweep()
 	expectFailedChecks(s, "--fix", "events")
 	late := w.Create("late", api.CreateMachineRequest{TTL: api.Duration(time.Second)})

@@ -33,18 +33,12 @@ func (a *app) drainCommand() *cobra.Command {
 }
 
 func (c *drain) run(ctx context.Context, admin *client.Client, _ []string) error {
-	machines, err := collectUndrainedMachines(ctx, admin)
-	if err != nil {
-		return err
-	}
-	fleets, err := collectUndrainedFleets(ctx, admin)
+	fleets, err := c.collectUndrainedFleets(ctx, admin)
 	if err != nil {
 		return err
 	}
 	if !c.yes {
-		question := fmt.Sprintf("Revoke %s and %s at %s? No pointer will work again.",
-			formatCount(len(fleets), "fleet"), formatMachineCount(machines), admin.Endpoint())
-		if err := c.confirm(ctx, question); err != nil {
+		if err := c.ask(ctx, admin, fleets); err != nil {
 			return err
 		}
 	}
@@ -56,27 +50,39 @@ func (c *drain) run(ctx context.Context, admin *client.Client, _ []string) error
 		formatCount(result.Fleets, "fleet"), formatCount(result.Machines, "machine"))
 }
 
+func (c *drain) ask(ctx context.Context, admin *client.Client, fleets []api.Fleet) error {
+	machines, err := c.spoolMachines(ctx, admin, api.MachineFilter{}, isUndrained)
+	if err != nil {
+		return err
+	}
+	machines.close()
+	return c.confirm(ctx, fmt.Sprintf("Revoke %s and %s at %s? No pointer will work again.",
+		formatCount(len(fleets), "fleet"), machines, admin.Endpoint()))
+}
+
 // revokeAndPurgeAll revokes the fleets first, so that they make no more machines. Then it lists the
 // machines afresh, to include any that the fleets made while the operator was being asked.
 func (c *drain) revokeAndPurgeAll(ctx context.Context, admin *client.Client, fleets []api.Fleet) (drainResult, error) {
 	fleetsErr := c.revokeFleets(ctx, admin, fleets)
-	machines, err := collectUndrainedMachines(ctx, admin)
+	machines, err := c.spoolMachines(ctx, admin, api.MachineFilter{}, isUndrained)
 	if err != nil {
 		return drainResult{}, err
 	}
-	revoked, machinesErr := c.forEachMachine(machines, func(m api.Machine) error {
+	defer machines.close()
+	revoked := 0
+	machinesErr := machineBulk(func(m api.Machine) error {
 		_, err := admin.RevokeMachine(ctx, m.Name)
 		return err
-	})
+	}).stream(c.app, machines.all(), func(api.Machine) { revoked++ })
 	objects, reconcileErr := admin.Reconcile(ctx)
-	if err := errors.Join(fleetsErr, machinesErr, reconcileErr); err != nil {
+	if err := errors.Join(fleetsErr, machinesErr, reconcileErr, c.damageError()); err != nil {
 		return drainResult{}, err
 	}
 	if objects.Kept > 0 {
 		return drainResult{}, fmt.Errorf("the bucket still holds %s, created during the drain or not by Kindling: "+
 			"stop what creates them and drain again", formatCount(objects.Kept, "object"))
 	}
-	return drainResult{Fleets: len(fleets), Machines: len(revoked), Orphans: objects.Deleted}, nil
+	return drainResult{Fleets: len(fleets), Machines: revoked, Orphans: objects.Deleted}, nil
 }
 
 // revokeFleets goes on after a failure. A fleet that has been deleted meanwhile is not a failure.
@@ -93,16 +99,12 @@ func (c *drain) revokeFleets(ctx context.Context, admin *client.Client, fleets [
 	return err
 }
 
-// collectUndrainedMachines returns the machines that still have a credential or a bundle.
-func collectUndrainedMachines(ctx context.Context, admin *client.Client) ([]api.Machine, error) {
-	machines, err := collectMachines(ctx, admin, api.MachineFilter{})
-	isDrained := func(m api.Machine) bool { return m.State == api.StateRevoked && m.PurgedAt != nil }
-	return slices.DeleteFunc(machines, isDrained), err
-}
+// isUndrained reports whether a machine still has a credential or a bundle.
+func isUndrained(m api.Machine) bool { return m.State != api.StateRevoked || m.PurgedAt == nil }
 
 // collectUndrainedFleets returns the fleets that are not revoked yet, or still have a config stored.
-func collectUndrainedFleets(ctx context.Context, admin *client.Client) ([]api.Fleet, error) {
+func (c *drain) collectUndrainedFleets(ctx context.Context, admin *client.Client) ([]api.Fleet, error) {
 	fleets, err := collectFleets(ctx, admin)
 	isDrained := func(f api.Fleet) bool { return f.State == api.FleetRevoked && len(f.Revisions) == 0 }
-	return slices.DeleteFunc(fleets, isDrained), err
+	return slices.DeleteFunc(fleets, isDrained), c.noteDamage(err)
 }

@@ -31,7 +31,7 @@ func (a *app) fleetListCommand() *cobra.Command {
 
 func (a *app) listFleets(ctx context.Context, admin *client.Client, _ []string) error {
 	fleets, err := collectFleets(ctx, admin)
-	if err != nil {
+	if err := a.noteDamage(err); err != nil {
 		return err
 	}
 	return a.printResult(fleets, func() { a.printFleetTable(fleets) })

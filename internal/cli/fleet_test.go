@@ -68,7 +68,7 @@ func TestDoctorAndDrainKnowFleets(t *testing.T) {
 	pointer := w.Apply("f", api.ApplyFleetRequest{}).Pointer
 	w.Sweep()
 	Check(t, w.Folder.Objects.Delete(t.Context(), w.Objects("fleets/")[0]))
-	expectFailedChecks(s, "", "fleets", "events")
+	expectFailedChecks(s, "", "events", "stored configs")
 	w.Apply("f", api.ApplyFleetRequest{}) // This is the fix that the doctor names.
 	Check(t, w.Machine(pointer).Fetch(t.Context()))
 	expectFailedChecks(s, "", "events")

@@ -42,15 +42,6 @@ func formatCount(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// formatMachineCount counts machines in all and by state, as in "3 machines (2 pending, 1 expired)".
-func formatMachineCount(machines []api.Machine) string {
-	counts := map[api.State]int{}
-	for _, m := range machines {
-		counts[m.State]++
-	}
-	return fmt.Sprintf("%s (%s)", formatCount(len(machines), "machine"), formatStateCounts(counts))
-}
-
 func formatStateCounts(counts map[api.State]int) string {
 	var parts []string
 	for _, state := range api.States() {

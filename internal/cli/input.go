@@ -18,16 +18,22 @@ const stdinPath = "-"
 // maxTLSFile bounds the certificates and keys that the command itself uses.
 const maxTLSFile = 1 << 20
 
-// readAtMost reads up to n bytes of a file or of standard input.
-func (a *app) readAtMost(path string, n int) ([]byte, error) {
+// open opens a file, or standard input.
+func (a *app) open(path string) (io.ReadCloser, error) {
 	if path == stdinPath {
-		return io.ReadAll(io.LimitReader(a.Stdin, int64(n)))
+		return io.NopCloser(a.Stdin), nil
 	}
 	f, err := os.Open(path)
 	if err != nil && looksLikeContents(path) {
 		// The error of os.Open repeats the path, which here would print a secret.
 		return nil, failuref(reasonFile, "expected the path of a file, not its contents: give - to read standard input")
 	}
+	return f, err
+}
+
+// readAtMost reads up to n bytes of a file or of standard input.
+func (a *app) readAtMost(path string, n int) ([]byte, error) {
+	f, err := a.open(path)
 	if err != nil {
 		return nil, err
 	}

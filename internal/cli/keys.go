@@ -37,14 +37,14 @@ func (a *app) rotateKey(ctx context.Context, admin *client.Client, _ []string) e
 	return a.printKeys(ring.Keys)
 }
 
-// retireKey tries again while it is too soon. The service refuses to retire a key for a few seconds
+// retireKey tries again while it is too soon. The service refuses to retire a key for up to 71 seconds
 // after the rotation that replaced it.
 func (a *app) retireKey(ctx context.Context, admin *client.Client, args []string) error {
 	announceWait := sync.OnceFunc(func() {
-		a.stderrLinef("waiting a few seconds for creates that may still be using the key")
+		a.stderrLinef("waiting for creates that may still be using the key")
 	})
 	var ring api.KeyRing
-	err := retry.Every(time.Second, 20*time.Second).While(ctx, isTooSoon, func() (err error) {
+	err := retry.Every(time.Second, 90*time.Second).While(ctx, isTooSoon, func() (err error) {
 		ring, err = admin.RetireKey(ctx, args[0])
 		if isTooSoon(err) {
 			announceWait()

@@ -30,7 +30,7 @@ func (a *app) latchGroup() *cobra.Command {
 
 func (a *app) listLatches(ctx context.Context, admin *client.Client, _ []string) error {
 	latches, err := collectLatches(ctx, admin)
-	if err != nil {
+	if err := a.noteDamage(err); err != nil {
 		return err
 	}
 	return a.printResult(latches, func() { a.printLatchTable(latches) })

@@ -46,7 +46,7 @@ func (c *latchPrune) run(ctx context.Context, admin *client.Client, _ []string) 
 		return err
 	}
 	all, err := collectLatches(ctx, admin)
-	if err != nil {
+	if err := c.noteDamage(err); err != nil {
 		return err
 	}
 	latches := c.chooseLatches(all, live)

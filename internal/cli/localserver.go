@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
+	"net/netip"
 	"strings"
 	"time"
 
@@ -22,6 +24,8 @@ type serveOptions struct {
 	dataDir        string
 	secretsDir     string
 	listenAddress  string
+	metricsAddress string
+	trustedProxies []string
 	publicURL      string
 	tlsCertPath    string
 	tlsKeyPath     string
@@ -30,55 +34,101 @@ type serveOptions struct {
 
 // localServer is the service that `kindling serve` and `kindling demo` run in this process.
 type localServer struct {
-	listener net.Listener
-	endpoint string // the URL that goes into pointers
-	folder   *bolt.Folder
-	server   *serve.Server
+	listener        net.Listener
+	metricsListener net.Listener // nil unless it was asked for
+	certificate     *servedCertificate
+	endpoint        string // the URL that goes into pointers
+	folder          *bolt.Folder
+	server          *serve.Server
+	log             *slog.Logger
 }
 
-// openLocalServer binds the address and opens the folder. No request is answered until serveAndClose.
-func (a *app) openLocalServer(o serveOptions, log io.Writer) (*localServer, error) {
-	listener, err := serve.Listen(o.listenAddress)
+// openLocalServer binds the addresses and opens the folder. No request is answered until serveAndClose.
+func (a *app) openLocalServer(o serveOptions, log io.Writer) (_ *localServer, err error) {
+	proxies, err := parseProxies(o.trustedProxies)
 	if err != nil {
-		return nil, fmt.Errorf("--listen: %w", err)
-	}
-	server, err := a.newLocalServer(listener, o, log)
-	if err != nil {
-		_ = listener.Close()
 		return nil, err
 	}
-	return server, nil
-}
-
-func (a *app) newLocalServer(listener net.Listener, o serveOptions, log io.Writer) (*localServer, error) {
-	if o.tlsCertPath != "" {
-		certificate, err := a.readKeyPair(o.tlsCertPath, o.tlsKeyPath)
+	s := &localServer{log: telemetry.NewLogger(log)}
+	defer func() {
 		if err != nil {
-			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+			s.closeListeners()
 		}
-		listener = tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}})
-	}
-	address := listener.Addr().(*net.TCPAddr)
-	endpoint, err := o.endpointFor(address)
-	if err != nil {
+	}()
+	if err := s.listen(a, o); err != nil {
 		return nil, err
 	}
-	a.printWarnings(endpointWarnings(endpoint, address))
-	folder, err := o.openFolder(endpoint)
-	if err != nil {
+	address := s.listener.Addr().(*net.TCPAddr)
+	if s.endpoint, err = o.endpointFor(address); err != nil {
 		return nil, err
 	}
-	server := serve.New(folder, endpoint, time.Duration(o.auditRetention), telemetry.NewLogger(log))
-	return &localServer{listener: listener, endpoint: endpoint, folder: folder, server: server}, nil
+	a.printWarnings(endpointWarnings(s.endpoint, address))
+	if s.folder, err = o.openFolder(s.endpoint); err != nil {
+		return nil, err
+	}
+	s.server = serve.New(s.folder, serve.Settings{
+		Endpoint: s.endpoint, AuditRetention: time.Duration(o.auditRetention), TrustedProxies: proxies, Log: s.log,
+	})
+	return s, nil
 }
 
-func (a *app) readKeyPair(certPath, keyPath string) (tls.Certificate, error) {
-	cert, certErr := a.readPEM(certPath, maxTLSFile)
-	key, keyErr := a.readPEM(keyPath, maxTLSFile)
-	if err := errors.Join(certErr, keyErr); err != nil {
-		return tls.Certificate{}, err
+func (s *localServer) listen(a *app, o serveOptions) (err error) {
+	if s.listener, err = listenFor("--listen", o.listenAddress); err != nil {
+		return err
 	}
-	return tls.X509KeyPair(cert, key)
+	if o.metricsAddress != "" {
+		if s.metricsListener, err = listenFor("--metrics-listen", o.metricsAddress); err != nil {
+			return err
+		}
+	}
+	if o.tlsCertPath == "" {
+		return nil
+	}
+	s.certificate = &servedCertificate{app: a, certPath: o.tlsCertPath, keyPath: o.tlsKeyPath}
+	if err := s.certificate.load(); err != nil {
+		return fmt.Errorf("--tls-cert and --tls-key: %w", err)
+	}
+	s.listener = tls.NewListener(s.listener, s.certificate.tlsConfig())
+	return nil
+}
+
+func (s *localServer) closeListeners() {
+	for _, listener := range []net.Listener{s.listener, s.metricsListener} {
+		if listener != nil {
+			_ = listener.Close()
+		}
+	}
+}
+
+func listenFor(flag, address string) (net.Listener, error) {
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = net.LookupPort("tcp", port)
+	}
+	if err != nil {
+		return nil, fmt.Errorf(
+			"%s takes HOST:PORT with a port from 0 to 65535, like 127.0.0.1:8080, :443 or [::1]:8080", flag)
+	}
+	listener, err := serve.Listen(address)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	return listener, nil
+}
+
+func parseProxies(entries []string) (proxies []netip.Prefix, _ error) {
+	for _, entry := range entries {
+		proxy, err := netip.ParsePrefix(strings.TrimSpace(entry))
+		if address, addressErr := netip.ParseAddr(strings.TrimSpace(entry)); addressErr == nil {
+			proxy, err = address.Unmap().Prefix(address.Unmap().BitLen())
+		}
+		if err != nil {
+			return nil, usageErrorf(
+				"--trusted-proxy takes IP addresses and CIDR ranges, like 10.0.0.0/8, and not %q", entry)
+		}
+		proxies = append(proxies, proxy)
+	}
+	return proxies, nil
 }
 
 // endpointFor returns the URL at which machines reach a service that listens on the address.
@@ -130,7 +180,7 @@ func (o serveOptions) openFolder(endpoint string) (*bolt.Folder, error) {
 
 // serveAndClose answers requests until the context ends, and then releases the folder.
 func (s *localServer) serveAndClose(ctx context.Context) error {
-	serveErr := s.server.Run(ctx, s.listener)
+	serveErr := s.server.Run(ctx, s.listener, s.metricsListener)
 	closeErr := s.folder.Close()
 	return errors.Join(serveErr, closeErr)
 }

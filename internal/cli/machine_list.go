@@ -1,8 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -35,11 +35,12 @@ func (a *app) machineListCommand() *cobra.Command {
 
 func (c *machineList) run(ctx context.Context, admin *client.Client, _ []string) error {
 	c.filter.States = asStates(c.states)
-	machines, err := collectMachines(ctx, admin, c.filter)
+	machines, err := c.spoolMachines(ctx, admin, c.filter, func(api.Machine) bool { return true })
 	if err != nil {
 		return err
 	}
-	return c.printResult(machines, func() { c.printMachineTable(machines) })
+	defer machines.close()
+	return c.printMachineList(machines)
 }
 
 // addStateFlag adds --state. Its default is what states holds now.
@@ -64,12 +65,15 @@ func asStates(names []string) []api.State {
 	return states
 }
 
-// collectMachines returns every machine that matches, in the order of their names and ready to print.
+// collectMachines returns every machine that matches and can be read, in the order of their names and ready to print.
 func collectMachines(ctx context.Context, admin *client.Client, filter api.MachineFilter) ([]api.Machine, error) {
 	machines, err := client.Collect(admin.Machines(ctx, filter))
 	for i, m := range machines {
 		machines[i] = machineWithFlags(m)
 	}
-	slices.SortFunc(machines, func(a, b api.Machine) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(machines, byName)
+	if _, isDamage := errors.AsType[*client.DamagedError](err); isDamage {
+		return machines, nil
+	}
 	return machines, err
 }

@@ -2,9 +2,7 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -38,30 +36,46 @@ func (a *app) machinePruneCommand() *cobra.Command {
 }
 
 func (c *machinePrune) run(ctx context.Context, admin *client.Client, _ []string) error {
-	machines, err := collectMachines(ctx, admin, api.MachineFilter{States: asStates(c.states), Fleet: c.fleet})
+	filter := api.MachineFilter{States: asStates(c.states), Fleet: c.fleet}
+	machines, err := c.spoolMachines(ctx, admin, filter, c.isOldEnough)
 	if err != nil {
 		return err
 	}
-	machines = slices.DeleteFunc(machines, c.isTooYoung)
+	defer machines.close()
 	if c.dryRun {
-		c.stderrLinef("would delete %s", formatMachineCount(machines))
-		return c.printResult(machines, func() { c.printMachineTable(machines) })
+		c.stderrLinef("would delete %s", machines)
+		return c.printMachineList(machines)
 	}
-	if !c.yes && len(machines) > 0 {
-		question := fmt.Sprintf("Delete %s and their receipts at %s?", formatMachineCount(machines), admin.Endpoint())
+	if !c.yes && machines.total > 0 {
+		question := fmt.Sprintf("Delete %s and their receipts at %s?", machines, admin.Endpoint())
 		if err := c.confirm(ctx, question); err != nil {
 			return err
 		}
 	}
-	deleted, deleteErr := c.forEachMachine(machines, func(m api.Machine) error {
+	return c.deleteAll(ctx, admin, machines)
+}
+
+func (c *machinePrune) deleteAll(ctx context.Context, admin *client.Client, machines *machineSpool) error {
+	asJSON := newListPrinter[api.Machine](c.app, nil)
+	deleted := 0
+	err := machineBulk(func(m api.Machine) error {
 		// The ID and the state protect a machine that was replaced, or has checked in, since the listing.
 		_, err := admin.DeleteMachine(ctx, m.Name, api.DeleteMachineRequest{ID: m.ID, State: m.State})
 		return err
+	}).stream(c.app, machines.all(), func(m api.Machine) {
+		deleted++
+		if c.json {
+			_ = asJSON.add(m) // Run reports output that could not be written.
+		}
 	})
-	printErr := c.printResultOrLinef(deleted, "deleted %s", formatCount(len(deleted), "machine"))
-	return errors.Join(printErr, deleteErr)
+	if c.json {
+		asJSON.end()
+	} else {
+		c.stdoutLinef("deleted %s", formatCount(deleted, "machine"))
+	}
+	return err
 }
 
-func (c *machinePrune) isTooYoung(m api.Machine) bool {
-	return !c.olderThan.IsZero() && m.CreatedAt.After(c.olderThan)
+func (c *machinePrune) isOldEnough(m api.Machine) bool {
+	return c.olderThan.IsZero() || !m.CreatedAt.After(c.olderThan)
 }

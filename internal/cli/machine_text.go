@@ -14,22 +14,34 @@ import (
 
 // This file prints machines for people to read.
 
-func (a *app) printMachineTable(machines []api.Machine) {
-	const hwidColumn = 6
-	rows := [][]string{{"NAME", "STATE", "FORMAT", "CREATED", "BUNDLE", "OUTCOME", "HWID", "NOTE"}}
-	for _, m := range machines {
-		created := formatTime(&m.CreatedAt)
-		rows = append(rows, []string{
-			m.Name, string(m.State), m.Format, created, bundleState(m), string(m.Outcome()),
-			cmp.Or(m.HWID, "-"), formatTroubles(m), // an empty cell would shift the note, for awk
-		})
+// printMachineList prints a table that has the column HWID only if some machine has one.
+func (a *app) printMachineList(machines *machineSpool) error {
+	columns := func(cells ...string) []string {
+		const hwidColumn = 6
+		if machines.hasHWID {
+			return cells
+		}
+		return slices.Delete(cells, hwidColumn, hwidColumn+1)
 	}
-	if !slices.ContainsFunc(machines, func(m api.Machine) bool { return m.HWID != "" }) {
-		for i, row := range rows {
-			rows[i] = slices.Delete(row, hwidColumn, hwidColumn+1)
+	header := columns("NAME", "STATE", "FORMAT", "CREATED", "BUNDLE", "OUTCOME", "HWID", "NOTE")
+	if machines.total == 0 && !a.json {
+		a.printTable([][]string{header})
+	}
+	printer := newListPrinter(a, func(m api.Machine) []string {
+		hwid := cmp.Or(m.HWID, "-") // an empty cell would shift the note, for awk
+		return columns(m.Name, string(m.State), m.Format, formatTime(&m.CreatedAt), bundleState(m),
+			string(m.Outcome()), hwid, formatTroubles(m))
+	}, header...)
+	for m, err := range machines.all() {
+		if err == nil {
+			err = printer.add(m)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	a.printTable(rows)
+	printer.end()
+	return nil
 }
 
 func bundleState(m api.Machine) string {

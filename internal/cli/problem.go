@@ -25,6 +25,7 @@ const (
 	reasonWithheld           api.Reason = "withheld"
 	reasonProvisioningFailed api.Reason = "provisioning-failed"
 	reasonPartialFailure     api.Reason = "partial-failure"
+	reasonDamaged            api.Reason = "damaged"
 	reasonNotConfirmed       api.Reason = "not-confirmed"
 	reasonFile               api.Reason = "file"
 	reasonUnreachable        api.Reason = "unreachable"
@@ -56,6 +57,9 @@ func (a *app) isScripted() bool { return a.json && !isTerminal(a.Stderr) }
 
 // reportItemFailure reports why one of a command's many machines, fleets or latches failed.
 func (a *app) reportItemFailure(name string, err error) {
+	if len(a.itemFailures) >= maxFailuresInProblem {
+		return
+	}
 	p := a.problemOf(err)
 	p.Name = name
 	a.itemFailures = append(a.itemFailures, p)
@@ -73,7 +77,7 @@ func (a *app) reportItemFailure(name string, err error) {
 func (a *app) printProblem(err error, code int) {
 	p := a.problemOf(err)
 	p.ExitCode = code
-	p.Errors = a.itemFailures[:min(len(a.itemFailures), maxFailuresInProblem)]
+	p.Errors = a.itemFailures
 	p.Warnings = a.heldWarnings
 	a.writeStderrJSON(p)
 }

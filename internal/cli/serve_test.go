@@ -23,15 +23,21 @@ import (
 
 // startServe starts `kindling serve`, and returns a shell that is set up for it and a way to stop it.
 func startServe(t *testing.T, dir string, flags ...string) (*shell, func()) {
+	return startServeIn(t, cli.Env{Stderr: io.Discard}, dir, flags...)
+}
+
+// startServeIn gives the shell the address of the metrics in METRICS.
+func startServeIn(t *testing.T, env cli.Env, dir string, flags ...string) (*shell, func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	stdout, w := io.Pipe()
+	env.Stdout = w
 	exited := make(chan int, 1)
 	go func() {
 		args := append([]string{"serve", "--json", "--data", dir, "--listen", "127.0.0.1:0"}, flags...)
-		exited <- cli.Run(ctx, args, cli.Env{Stdout: w, Stderr: io.Discard})
+		exited <- cli.Run(ctx, args, env)
 		_ = w.Close()
 	}()
-	var ready struct{ Endpoint, Listen, AdminTokenFile string }
+	var ready struct{ Endpoint, Listen, MetricsListen, AdminTokenFile string }
 	Check(t, json.NewDecoder(stdout).Decode(&ready))
 	go func() { _, _ = io.Copy(io.Discard, stdout) }()
 	stop := sync.OnceFunc(func() {
@@ -44,7 +50,9 @@ func startServe(t *testing.T, dir string, flags ...string) (*shell, func()) {
 	t.Cleanup(stop)
 	scheme, _, _ := strings.Cut(ready.Endpoint, ":")
 	adminToken := Must(os.ReadFile(ready.AdminTokenFile))(t)
-	return shellAt(t, scheme+"://"+ready.Listen, string(adminToken)), stop
+	s := shellAt(t, scheme+"://"+ready.Listen, string(adminToken))
+	s.env["METRICS"] = "http://" + ready.MetricsListen
+	return s, stop
 }
 
 // loopbackKeyPair returns httptest's certificate, which names 127.0.0.1, and its private key.
@@ -124,7 +132,15 @@ func TestServeNamesTheFlagThatIsWrong(t *testing.T) {
 	t.Parallel()
 	s := &shell{t: t}
 	Contains(t, s.run(0, "serve --help").stdout, `default "127.0.0.1:8080"`)
-	Contains(t, s.run(1, "serve --listen nonsense --data", t.TempDir()).stderr, "--listen")
+	for _, address := range []string{"nonsense", "127.0.0.1:99999", "127.0.0.1:-1"} {
+		Contains(t, s.run(1, "serve --listen", address, "--data", t.TempDir()).stderr, "--listen", "65535")
+		badMetrics := s.run(1, "serve --listen 127.0.0.1:0 --metrics-listen", address, "--data", t.TempDir())
+		Contains(t, badMetrics.stderr, "--metrics-listen", "65535")
+	}
+	badURL := s.run(2, "serve --listen 127.0.0.1:0 --public-url https://boot.example:99999 --data", t.TempDir())
+	Contains(t, badURL.stderr, "--public-url", "65535")
+	Contains(t, shellAt(t, "http://127.0.0.1:99999", "token").run(2, "machine list").stderr, "65535")
+	Contains(t, s.run(2, "serve --trusted-proxy proxy.example --data", t.TempDir()).stderr, "--trusted-proxy", "CIDR")
 	Contains(t, s.run(1, "serve --listen 127.0.0.1:0 --data", tempFile(t, "")).stderr, "--data")
 	Contains(t, s.run(2, "serve --listen 127.0.0.1:0 --public-url boot --data", t.TempDir()).stderr, "--public-url")
 	missingFiles := s.run(1, "serve --listen 127.0.0.1:0 --tls-cert none --tls-key none --data", t.TempDir())

@@ -57,7 +57,7 @@ func (c *createToken) run(ctx context.Context, admin *client.Client, args []stri
 
 func (a *app) listTokens(ctx context.Context, admin *client.Client, _ []string) error {
 	tokens, err := client.Collect(admin.Tokens(ctx))
-	if err != nil {
+	if err := a.noteDamage(err); err != nil {
 		return err
 	}
 	slices.SortFunc(tokens, func(a, b api.NamedToken) int { return cmp.Compare(a.Name, b.Name) })

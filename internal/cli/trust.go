@@ -24,7 +24,7 @@ func (a *app) trustGroup() *cobra.Command {
 
 func (a *app) listTrusts(ctx context.Context, admin *client.Client, _ []string) error {
 	trusts, err := client.Collect(admin.Trusts(ctx))
-	if err != nil {
+	if err := a.noteDamage(err); err != nil {
 		return err
 	}
 	slices.SortFunc(trusts, func(a, b api.Trust) int { return cmp.Compare(a.Name, b.Name) })

@@ -3,11 +3,11 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"kindling/internal/naming"
 	"kindling/internal/service"
-	"kindling/internal/store"
 )
 
 // This file checks what the next machine needs in order to boot.
@@ -15,10 +15,16 @@ import (
 // maxMachinesRead bounds how many waiting machines are read for their roles.
 const maxMachinesRead = 1000
 
-func (e *examination) checkRing(context.Context) (Finding, error) {
+func (e *examination) checkRing(ctx context.Context) (Finding, error) {
 	keys, err := e.keys()
 	if err != nil {
 		return Finding{}, err
+	}
+	if e.tryRing != nil {
+		if cause := e.tryRing(ctx); cause != nil {
+			return failed(fmt.Sprint("it cannot be written, so no key can be rotated or retired: ", cause),
+				"let the service write it: see the folder's owner, or the policies of the secret and its KMS key"), nil
+		}
 	}
 	return passed("key %s is current, of %d", keys[len(keys)-1].ID, len(keys)), nil
 }
@@ -33,18 +39,11 @@ func (e *examination) checkFleets(ctx context.Context) (Finding, error) {
 	if err != nil {
 		return Finding{}, err
 	}
-	var withoutKey, withoutConfig, atLimit []string
+	var withoutKey, atLimit []string
 	for _, f := range fleets {
 		isItsKey := func(key service.KeyInfo) bool { return key.ID == f.CurrentGeneration().KeyID }
 		if !slices.ContainsFunc(keys, isItsKey) {
 			withoutKey = append(withoutKey, f.Name)
-		}
-		stored, err := store.Exists(ctx, e.objects, f.RevisionKey(*f.CurrentRevision()))
-		if err != nil {
-			return Finding{}, err
-		}
-		if !stored {
-			withoutConfig = append(withoutConfig, f.Name)
 		}
 		full, err := e.service.Fleets.IsAtLimit(ctx, f)
 		if err != nil {
@@ -59,9 +58,6 @@ func (e *examination) checkFleets(ctx context.Context) (Finding, error) {
 		return failed("the ring has lost the key of "+naming.Summarize(withoutKey),
 			"restore the ring's previous version, or give each a new pointer, "+
 				"as in `kindling fleet rotate "+withoutKey[0]+" --grace 0`"), nil
-	case len(withoutConfig) > 0:
-		return failed("the store has lost the config of "+naming.Summarize(withoutConfig),
-			"apply the same config again, with the options that `kindling fleet show "+withoutConfig[0]+"` lists"), nil
 	case len(atLimit) > 0:
 		return warning("this hour's limit is used up for "+naming.Summarize(atLimit),
 			"see `kindling fleet show "+atLimit[0]+"`; if the machines are yours, raise `limit`"), nil

@@ -6,8 +6,10 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
@@ -62,6 +64,8 @@ type Diagnosis struct {
 type Host struct {
 	// Bucket is nil where objects are files, which have no settings to check.
 	Bucket store.BucketSettings
+	// CheckRingIsWritable tries what a change of the key ring needs, and changes no key. It may be nil.
+	CheckRingIsWritable func(context.Context) error
 	// SecretPrefix is what the name of every secret begins with.
 	SecretPrefix string
 }
@@ -69,7 +73,9 @@ type Host struct {
 // Doctor checks one service.
 type Doctor struct {
 	service     *service.Service
+	records     store.Records
 	objects     store.Objects
+	tryRing     func(context.Context) error
 	bucket      store.BucketSettings
 	trialSecret string
 	checkRoles  bool
@@ -81,7 +87,9 @@ type Doctor struct {
 func New(svc *service.Service, c service.Config, host Host) *Doctor {
 	return &Doctor{
 		service:     svc,
+		records:     c.Records,
 		objects:     c.Objects,
+		tryRing:     host.CheckRingIsWritable,
 		bucket:      host.Bucket,
 		trialSecret: host.SecretPrefix + store.TrialSecret,
 		checkRoles:  c.VerifiesAWSSignatures(),
@@ -109,11 +117,11 @@ func (e *examination) checks() []check {
 		{"key ring", e.checkRing},
 		{"sweep", e.checkSweep},
 		{"overdue purges", e.checkOverdue},
-		{"orphaned objects", e.checkOrphans},
 		{"fleets", e.checkFleets},
 		{"trusts", e.checkTrusts},
 		{"events", e.checkEvents},
 		{"audit trail", e.checkTrail},
+		{"members index", e.checkMembersIndex},
 	}
 	if e.bucket != nil {
 		checks = append(checks, check{"bucket versioning", e.checkVersioning})
@@ -125,7 +133,8 @@ func (e *examination) checks() []check {
 	return checks
 }
 
-// Diagnose runs every check at once. The event timeout may be zero, for the default.
+// Diagnose runs every check at once. The event timeout may be zero, for the default. A stint that is not the first
+// goes on only with the checks that read every record or object, and has a finding for those that it has come to.
 func (d *Doctor) Diagnose(ctx context.Context, eventTimeout time.Duration) (Diagnosis, error) {
 	if eventTimeout > maxEventTimeout {
 		return Diagnosis{}, refusal.New(refusal.InvalidRequest, "`eventTimeout` is at most %s", maxEventTimeout)
@@ -136,20 +145,30 @@ func (d *Doctor) Diagnose(ctx context.Context, eventTimeout time.Duration) (Diag
 		keys:         sync.OnceValues(func() ([]service.KeyInfo, error) { return d.service.Keys.List(ctx) }),
 		activeFleets: sync.OnceValues(func() ([]*fleet.Fleet, error) { return d.service.Fleets.Active(ctx) }),
 	}
-	checks := e.checks()
+	var checks []check
+	if !service.IsResumed(ctx) {
+		checks = e.checks()
+	}
 	findings := make([]Finding, len(checks))
 	var running sync.WaitGroup
 	for i, c := range checks {
 		running.Go(func() { findings[i] = c.finding(ctx) })
 	}
+	scanned := e.scanEverything(ctx)
 	running.Wait()
+	findings = append(findings, scanned...)
 	return Diagnosis{Findings: findings, RequiredRoles: e.requiredRoles, TrialSecret: d.trialSecret}, nil
 }
 
 // finding runs the check. One that cannot be made has failed.
 func (c check) finding(ctx context.Context) Finding {
 	finding, err := c.run(ctx)
-	if err != nil {
+	if errors.Is(err, service.ErrRecordsLost) {
+		cause, fix, _ := strings.Cut(service.ErrRecordsLost.Error(), ": ")
+		finding = failed(cause, fix)
+	} else if damaged, ok := errors.AsType[*store.DamagedError](err); ok {
+		finding = damagedRecords([]*store.DamagedError{damaged})
+	} else if err != nil {
 		finding = failed("could not be checked: "+err.Error(),
 			"if access was denied, look for a bucket, key or organization policy "+
 				"that overrides the admin function's role")

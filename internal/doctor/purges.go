@@ -5,13 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"kindling/internal/machine"
 	"kindling/internal/naming"
 	"kindling/internal/retry"
+	"kindling/internal/service"
 	"kindling/internal/store"
 )
 
@@ -19,10 +18,7 @@ import (
 
 const (
 	// overdueAfter allows for a few missed sweeps.
-	overdueAfter = 5 * time.Minute
-	// probePrefix starts the key of the object that checkEvents writes. The rest is a new random ID,
-	// so no record wants it.
-	probePrefix   = machine.BundlePrefix + "kindling-doctor-probe/"
+	overdueAfter  = 5 * time.Minute
 	probeInterval = 250 * time.Millisecond
 )
 
@@ -54,26 +50,13 @@ func (e *examination) checkOverdue(ctx context.Context) (Finding, error) {
 		"a policy that denies s3:DeleteObject is the usual cause"), nil
 }
 
-func (e *examination) checkOrphans(ctx context.Context) (Finding, error) {
-	orphans, err := e.service.Purger.Orphans(ctx)
-	if err != nil {
-		return Finding{}, err
-	}
-	orphans = slices.DeleteFunc(orphans, func(key string) bool { return strings.HasPrefix(key, probePrefix) })
-	if len(orphans) == 0 {
-		return passed("none"), nil
-	}
-	return failed("no record wants "+naming.Summarize(orphans),
-		"run `kindling doctor --fix`, and see whether the events check passes"), nil
-}
-
 // checkEvents writes an object that no record wants, and waits for the bucket's event to delete it.
 func (e *examination) checkEvents(ctx context.Context) (Finding, error) {
 	id, err := machine.NewID(e.random)
 	if err != nil {
 		return Finding{}, err
 	}
-	key := probePrefix + id
+	key := service.ProbePrefix + id
 	if err := e.objects.Put(ctx, key, []byte("kindling doctor\n")); err != nil {
 		return Finding{}, err
 	}

@@ -23,10 +23,15 @@ func (c Content) Encode() []byte {
 	return slices.Concat(header, []byte("\n"), c.Config)
 }
 
-// DecodeContent is the inverse of Encode. It reports false for an object that is damaged.
-func DecodeContent(object []byte) (Content, bool) {
+// DecodeContent is the inverse of Encode. It also returns the JSON of the options as it was stored, which is what
+// went into the revision's digest. It reports false for an object that has no such first line.
+func DecodeContent(object []byte) (content Content, storedOptions []byte, ok bool) {
 	header, config, _ := bytes.Cut(object, []byte("\n"))
-	content := Content{Config: config}
-	err := json.Unmarshal(header, &content)
-	return content, err == nil && len(config) > 0
+	var stored struct {
+		Content
+		Options json.RawMessage `json:"options"`
+	}
+	ok = json.Unmarshal(header, &stored) == nil && json.Unmarshal(stored.Options, &stored.Content.Options) == nil
+	stored.Config = config
+	return stored.Content, stored.Options, ok
 }

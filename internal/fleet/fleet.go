@@ -21,7 +21,7 @@ type State string
 
 // The states.
 const (
-	Incomplete State = "incomplete" // its first apply did not finish
+	Incomplete State = "incomplete" // its first apply did not finish, or it was restored
 	Active     State = "active"
 	Revoked    State = "revoked"
 )
@@ -44,6 +44,8 @@ type Fleet struct {
 	Revision     int        `json:"revision"`     // the current one's number; 0 until the first is stored
 	LastRevision int        `json:"lastRevision"` // the highest number given so far
 	Revisions    []Revision `json:"revisions"`    // all whose object may exist
+
+	OwedSearch OwedSearch `json:"owedSearch,omitzero"`
 }
 
 // State returns the fleet's state.
@@ -65,6 +67,10 @@ func (f *Fleet) CheckActive() error {
 		return refusal.New(refusal.WrongState,
 			"fleet %s is revoked: delete it, and apply it again for a new pointer", f.Name)
 	case Incomplete:
+		if f.Options.Format != "" {
+			return refusal.New(refusal.WrongState, "fleet %s was restored, and a backup has no config: apply it again",
+				f.Name)
+		}
 		return refusal.New(refusal.WrongState, "the first apply of fleet %s did not finish: apply it again", f.Name)
 	default:
 		return nil
@@ -79,6 +85,25 @@ func (f *Fleet) Revoke(now time.Time) {
 		revision.KeepUntil = earliest(revision.KeepUntil, now)
 		revision.Unwanted = true
 	}
+}
+
+// IsWhole reports whether a stored record has what every record has.
+func (f *Fleet) IsWhole() bool {
+	return f.ID != "" && len(f.Generations) > 0 && (f.State() != Active || f.CurrentRevision() != nil)
+}
+
+// ForgetConfigs leaves the fleet as a backup holds it: with its options, and with no revision. An apply completes it.
+func (f *Fleet) ForgetConfigs() {
+	f.Revision = 0
+	f.Revisions = nil
+}
+
+// Restore makes a record from a backup safe to store. Any of its pointers may have been ended since, and later ones
+// may have been made and ended too. So the new generation's number is the time, which none of those has reached.
+func (f *Fleet) Restore(keyID, endpoint string, now time.Time) {
+	f.ForgetConfigs()
+	number := max(int(now.Unix()), f.CurrentGeneration().Number+1)
+	f.Generations = []Generation{{Number: number, KeyID: keyID, Endpoint: endpoint}}
 }
 
 // hasPassed reports whether a deadline has come. Here and in earliest, the zero time means never.

@@ -59,11 +59,11 @@ func (f *Fleet) AcceptTicket(number int, now time.Time) (Generation, error) {
 }
 
 func (f *Fleet) accept(works func(Generation) bool) (Generation, error) {
-	if f.State() != Active {
+	if f.State() == Revoked {
 		return Generation{}, refusal.New(refusal.Revoked, "an operator revoked this fleet")
 	}
 	i := slices.IndexFunc(f.Generations, works)
-	if i < 0 {
+	if i < 0 || f.State() != Active {
 		return Generation{}, refusal.New(refusal.Rotated,
 			"the fleet's pointer was rotated: put the output of `kindling fleet pointer %s` into user data", f.Name)
 	}

@@ -166,6 +166,14 @@ func (f *Fleet) HasSealedRevision() bool {
 	return slices.ContainsFunc(f.Revisions, func(r Revision) bool { return r.Sealed })
 }
 
+// OwedSearch is how far the sweep has come in reading the fleet's machines, for the revisions that they are owed.
+// It is stored only if one sweep could not read them all.
+type OwedSearch struct {
+	Began  time.Time    `json:"began"`
+	Cursor string       `json:"cursor"`
+	Owed   map[int]bool `json:"owed"` // by the revision's number
+}
+
 // HasOldSealedRevision reports whether GiveUpOldRevisions has to be told which revisions are owed.
 func (f *Fleet) HasOldSealedRevision(now time.Time) bool {
 	return slices.ContainsFunc(f.Revisions, func(r Revision) bool { return r.Sealed && r.isOld(now) })

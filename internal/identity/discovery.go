@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"kindling/internal/charset"
+	"kindling/internal/naming"
 )
 
 const (
@@ -27,9 +28,9 @@ const (
 func checkIssuer(issuer string) error {
 	address, err := url.Parse(issuer)
 	isPlain := len(issuer) <= maxIssuer && charset.Only(issuer, charset.Alphanumeric+"-._~:/[]%+=,")
-	if err != nil || !isPlain || address.Hostname() == "" {
+	if err != nil || !isPlain || address.Hostname() == "" || !naming.HasValidPort(address) {
 		return invalid("`issuer` must be a URL of at most %d characters, like https://id.example.com, "+
-			"with no user, query or fragment", maxIssuer)
+			"with no user, query or fragment, and any port from 1 to 65535", maxIssuer)
 	}
 	if address.Scheme != "https" && !isLoopbackHTTP(address) {
 		return invalid("`issuer` must begin with https://, because its keys decide who gets in: " +

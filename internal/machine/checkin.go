@@ -55,6 +55,8 @@ func (m *Machine) checkSecretUsable() error {
 		return refusal.New(refusal.WrongState, "the bundle has not been fetched: fetch it, then check in")
 	case !m.HasFetched(), m.isRevokedOrTerminated():
 		return m.deadTokenError()
+	case m.KeyIsHeld:
+		return errKeyIsHeld
 	default:
 		return nil
 	}
@@ -108,6 +110,7 @@ func (m *Machine) Approve(t Trigger, fingerprint string) error {
 	}
 	if m.State == Unapproved {
 		m.moveTo(Registered, t, EventApproved, "")
+		m.KeyIsHeld = false
 		m.releaseFiles(t.At)
 	}
 	return nil
@@ -146,13 +149,16 @@ func (m *Machine) RecordConflict(t Trigger, detail string) error {
 var ErrWrongKey = refusal.New(refusal.Unauthorized,
 	"no machine has this name and key: send `Authorization: Bearer NAME/KEY`, after checking in")
 
-// Authenticate accepts the machine key, unless the machine is revoked or terminated.
+// Authenticate accepts the machine key, unless the machine is revoked or terminated, or a restore holds the key.
 func (m *Machine) Authenticate(key string) error {
 	if key == "" || subtle.ConstantTimeCompare([]byte(m.MachineKeyHash), []byte(HashKey(key))) != 1 {
 		return ErrWrongKey
 	}
 	if m.isRevokedOrTerminated() {
 		return m.deadTokenError()
+	}
+	if m.KeyIsHeld {
+		return errKeyIsHeld
 	}
 	return nil
 }

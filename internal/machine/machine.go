@@ -8,7 +8,10 @@
 // or moved, and a new one is left out when it is unset. The golden files in test/compat check that.
 package machine
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // State is where a machine is in its life.
 type State string
@@ -74,6 +77,7 @@ type Machine struct {
 	HWID string `json:"hwid,omitempty"`
 
 	MachineKeyHash string          `json:"keyHash,omitempty"`
+	KeyIsHeld      bool            `json:"keyHeld,omitempty"` // from a restore until an operator's approval
 	InstanceID     string          `json:"instanceId,omitempty"`
 	AttestationKey *AttestationKey `json:"attestationKey,omitempty"`
 
@@ -133,6 +137,12 @@ func New(name, id string, kind ConfigKind, options Options, ttl time.Duration, t
 	}
 	m.addEvent(t, EventCreated, "")
 	return m
+}
+
+// IsWhole reports whether a stored record has what every record has.
+func (m *Machine) IsWhole() bool {
+	states := []State{Pending, Booting, Unapproved, Registered, Delivered, Expired, Revoked, Terminated}
+	return m.ID != "" && slices.Contains(states, m.State)
 }
 
 // HasAgent reports whether the machine's bundle holds the agent and a check-in secret.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"kindling/internal/charset"
+	"kindling/internal/naming"
 	"kindling/internal/refusal"
 )
 
@@ -54,7 +55,8 @@ func (n Network) checkProxy() error {
 		proxy, ok := parseSafeURL(n.Proxy)
 		if !ok || strings.Trim(proxy.Path, "/") != "" {
 			return refusal.New(refusal.InvalidRequest,
-				"`proxy` must be a URL like http://proxy.example:3128, of at most %d characters", maxURL)
+				"`proxy` must be a URL like http://proxy.example:3128, of at most %d characters, "+
+					"with any port from 1 to 65535", maxURL)
 		}
 	}
 	if len(n.NoProxy) > 0 && n.Proxy == "" {
@@ -106,7 +108,8 @@ func NormalizeEndpoint(endpoint string) (string, error) {
 	parsed, ok := parseSafeURL(endpoint)
 	if !ok || parsed.User != nil {
 		return "", refusal.New(refusal.InvalidRequest,
-			"the endpoint must be a URL like https://boot.example.com, with no user, query or fragment")
+			"the endpoint must be a URL like https://boot.example.com, with no user, query or fragment, "+
+				"and any port from 1 to 65535")
 	}
 	return strings.TrimRight(endpoint, "/"), nil
 }
@@ -122,5 +125,5 @@ func parseSafeURL(text string) (*url.URL, bool) {
 		return nil, false
 	}
 	isHTTP := parsed.Scheme == "http" || parsed.Scheme == "https"
-	return parsed, isHTTP && parsed.Hostname() != ""
+	return parsed, isHTTP && parsed.Hostname() != "" && naming.HasValidPort(parsed)
 }

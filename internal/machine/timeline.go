@@ -32,6 +32,7 @@ const (
 	EventFilesFailed    EventType = "files-failed"
 	EventRefreshRefused EventType = "refresh-refused"
 	EventScrubbed       EventType = "scrubbed"
+	EventRestored       EventType = "restored"
 
 	EventProvisioned        EventType = "provisioned"
 	EventProvisioningFailed EventType = "provisioning-failed"

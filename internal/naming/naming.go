@@ -1,10 +1,12 @@
-// Package naming has the one rule for the names of machines, fleets and clusters.
+// Package naming has the one rule for the names of machines, fleets and clusters, and that for a URL's port.
 package naming
 
 import (
 	"fmt"
 	"net/netip"
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"kindling/internal/charset"
@@ -50,4 +52,10 @@ func Summarize(names []string) string {
 	default:
 		return fmt.Sprintf("%s, %s and %d more", names[0], names[1], len(names)-2)
 	}
+}
+
+// HasValidPort reports whether a URL has no port, or one that can be connected to. url.Parse takes any digits.
+func HasValidPort(u *url.URL) bool {
+	port, err := strconv.ParseUint(u.Port(), 10, 16)
+	return u.Port() == "" || err == nil && port > 0
 }

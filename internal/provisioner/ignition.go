@@ -72,14 +72,9 @@ func (ignition) PointerCarriesNetwork(kind machine.ConfigKind) bool {
 func (ignition) RenderBundle(config Config, settings agent.Settings) []byte {
 	spec := wrapperSpec(config.Kind.Spec)
 	emptyChild := inlineResource(nil)
-	units := findUnits(config.Data)
-	settings.ConfigUnits = units.names()
-	files := settings.Files(machine.Ignition)
-	if settings.Sealed {
-		files = append(files, units.sealedHoldFiles()...)
-	} else {
-		files = append(files, units.holdFiles()...)
-	}
+	hold := holdFor(config.Data, settings.Sealed)
+	settings.ConfigUnits = hold.unitNames
+	files := append(settings.Files(machine.Ignition), hold.files...)
 	var outer ignitionConfig
 	if spec == firstSpecWithHeaders {
 		sharedChild := childWithoutTimer

@@ -8,6 +8,7 @@ import (
 	"crypto/sha512"
 	"encoding/hex"
 	"errors"
+	"io"
 	"maps"
 	"slices"
 
@@ -90,5 +91,14 @@ var errNotBundle = errors.New("the download is not a whole Kindling bundle")
 // Hash returns a bundle's hash in the form that Ignition reads. Every spec knows SHA-512.
 func Hash(bundle []byte) string {
 	sum := sha512.Sum512(bundle)
-	return "sha512-" + hex.EncodeToString(sum[:])
+	return hashPrefix + hex.EncodeToString(sum[:])
+}
+
+const hashPrefix = "sha512-"
+
+// HashStream is Hash for a bundle that is not in memory.
+func HashStream(bundle io.Reader) (string, error) {
+	hash := sha512.New()
+	_, err := io.Copy(hash, bundle)
+	return hashPrefix + hex.EncodeToString(hash.Sum(nil)), err
 }

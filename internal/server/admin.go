@@ -39,29 +39,35 @@ func AdminRoutes(svc *service.Service, doc *doctor.Doctor) []Route {
 
 		get("fleets", withPage(h.listFleets), "cursor", "limit"),
 		change("PUT", "fleets/{name}", audit.FleetApply, withBody(configBody, h.applyFleet)),
-		get("fleets/{name}", h.getFleet, "secrets"),
-		change("DELETE", "fleets/{name}", audit.FleetDelete, h.deleteFleet, "id"),
+		get("fleets/{name}", inStints(h.getFleet), "secrets"),
+		change("DELETE", "fleets/{name}", audit.FleetDelete, inStints(h.deleteFleet), "id"),
 		change("POST", "fleets/{name}/pointer", audit.FleetPointer, h.getFleetPointer),
-		change("POST", "fleets/{name}/rotate", audit.FleetRotate, withBody(smallBody, h.rotateFleet)),
-		change("POST", "fleets/{name}/revoke", audit.FleetRevoke, h.revokeFleet),
+		change("POST", "fleets/{name}/rotate", audit.FleetRotate, inStints(withBody(smallBody, h.rotateFleet))),
+		change("POST", "fleets/{name}/revoke", audit.FleetRevoke, inStints(h.revokeFleet)),
 
 		get("trusts", withPage(h.listTrusts), "cursor", "limit"),
 		change("PUT", "trusts/{name}", audit.TrustSet, withBody(trustBody, h.setTrust)),
 		get("trusts/{name}", h.getTrust),
-		change("DELETE", "trusts/{name}", audit.TrustDelete, h.deleteTrust),
+		change("DELETE", "trusts/{name}", audit.TrustDelete, inStints(h.deleteTrust)),
 
 		get("latches", withPage(h.listLatches), "cursor", "limit"),
 		change("POST", "latches/open", audit.LatchOpen, withBody(smallBody, h.openLatch)),
 
 		get("keys", h.listKeys),
 		change("POST", "keys", audit.KeyRotate, h.rotateKey),
-		change("DELETE", "keys/{name}", audit.KeyRetire, h.retireKey),
+		change("DELETE", "keys/{name}", audit.KeyRetire, inStints(h.retireKey)),
 
 		get("audit", withPage(h.listAudit), "cursor", "limit", "secret", "machine", "fleet", "since", "until"),
 
 		// The doctor changes no record, and must be able to answer while the trail cannot be written.
-		adminRoute("POST", "doctor", withBody(smallBody, h.diagnose)),
-		change("POST", "reconcile", audit.Reconcile, h.reconcile),
+		adminRoute("POST", "doctor", inStints(withBody(smallBody, h.diagnose))),
+		change("POST", "reconcile", audit.Reconcile, inStints(h.reconcile)),
+		change("POST", "discard", audit.Discard, withBody(smallBody, h.discard)),
+
+		// A backup is no GET, because it holds the hashes of keys, which a viewer does not see.
+		change("POST", "backup", audit.Backup, withPage(h.readBackup), "cursor"),
+		change("POST", "restore", audit.Restore, withBody(recordsBody, h.restore)),
+		change("POST", "restore/finish", audit.Restore, inStints(withBody(smallBody, h.finishRestore))),
 	}
 }
 

@@ -28,11 +28,12 @@ func (h adminHandlers) applyFleet(r *request, req api.ApplyFleetRequest) error {
 }
 
 func (h adminHandlers) listFleets(r *request, q store.Query) error {
-	fleets, next, err := h.service.Fleets.List(r.Context(), q)
+	page, err := h.service.Fleets.List(r.Context(), q)
 	if err != nil {
 		return err
 	}
-	return r.sendOK(api.FleetPage{Fleets: convertAll(fleets, fleetToAPI), Next: next})
+	fleets := convertAll(page.Records, fleetToAPI)
+	return r.sendOK(api.FleetPage{Fleets: fleets, Next: page.Next, Damaged: page.Damaged})
 }
 
 func (h adminHandlers) getFleet(r *request) error {

@@ -7,11 +7,12 @@ import (
 )
 
 func (h adminHandlers) listLatches(r *request, q store.Query) error {
-	latches, next, err := h.service.Latches.List(r.Context(), q)
+	page, err := h.service.Latches.List(r.Context(), q)
 	if err != nil {
 		return err
 	}
-	return r.sendOK(api.LatchPage{Latches: convertAll(latches, latchToAPI), Next: next})
+	latches := convertAll(page.Records, latchToAPI)
+	return r.sendOK(api.LatchPage{Latches: latches, Next: page.Next, Damaged: page.Damaged})
 }
 
 func (h adminHandlers) openLatch(r *request, req api.OpenLatchRequest) error {

@@ -44,11 +44,12 @@ func (h adminHandlers) listMachines(r *request, q store.Query) error {
 	if err != nil {
 		return err
 	}
-	machines, next, err := h.service.Machines.List(r.Context(), filter, q)
+	page, err := h.service.Machines.List(r.Context(), filter, q)
 	if err != nil {
 		return err
 	}
-	return r.sendOK(api.MachinePage{Machines: convertAll(machines, machineToAPI), Next: next})
+	machines := convertAll(page.Records, machineToAPI)
+	return r.sendOK(api.MachinePage{Machines: machines, Next: page.Next, Damaged: page.Damaged})
 }
 
 func (h adminHandlers) getMachine(r *request) error {

@@ -41,11 +41,12 @@ func (h adminHandlers) createToken(r *request, req api.CreateTokenRequest) error
 }
 
 func (h adminHandlers) listTokens(r *request, q store.Query) error {
-	tokens, next, err := h.service.NamedTokens.List(r.Context(), q)
+	page, err := h.service.NamedTokens.List(r.Context(), q)
 	if err != nil {
 		return err
 	}
-	return r.sendOK(api.TokenPage{Tokens: convertAll(tokens, namedTokenToAPI), Next: next})
+	tokens := convertAll(page.Records, namedTokenToAPI)
+	return r.sendOK(api.TokenPage{Tokens: tokens, Next: page.Next, Damaged: page.Damaged})
 }
 
 func (h adminHandlers) revokeToken(r *request) error {

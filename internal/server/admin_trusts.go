@@ -16,11 +16,12 @@ func (h adminHandlers) setTrust(r *request, req api.SetTrustRequest) error {
 }
 
 func (h adminHandlers) listTrusts(r *request, q store.Query) error {
-	trusts, next, err := h.service.Trusts.List(r.Context(), q)
+	page, err := h.service.Trusts.List(r.Context(), q)
 	if err != nil {
 		return err
 	}
-	return r.sendOK(api.TrustPage{Trusts: convertAll(trusts, trustToAPI), Next: next})
+	trusts := convertAll(page.Records, trustToAPI)
+	return r.sendOK(api.TrustPage{Trusts: trusts, Next: page.Next, Damaged: page.Damaged})
 }
 
 func (h adminHandlers) getTrust(r *request) error {

@@ -30,9 +30,14 @@ var (
 	trustBody = bodyLimit{
 		512 << 10, refusal.New(refusal.TooLarge, "the trust is larger than the limit of 512 KiB: split it in two"),
 	}
+	recordsBody = bodyLimit{
+		4 << 20, refusal.New(refusal.TooLarge, "the records are larger than the limit of 4 MiB: send fewer at a time"),
+	}
 	// configBody has room for the largest config in base64, with its options.
 	configBody = bodyLimit{6_000_000, provisioner.ErrTooLarge}
 )
+
+var errNotObject = refusal.New(refusal.InvalidRequest, "the body must be one JSON object")
 
 // withBody makes a handler that is given the request's JSON.
 func withBody[Body any](limit bodyLimit, handle func(*request, Body) error) handlerFunc {
@@ -72,6 +77,9 @@ func decodeJSON(data []byte, body any, strict bool) error {
 	}
 	if err := decoder.Decode(body); err != nil {
 		return explainJSONError(err)
+	}
+	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) { // null decodes into anything
+		return errNotObject
 	}
 	if len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 {
 		return refusal.New(refusal.InvalidRequest, "the body has more after its JSON object")
@@ -132,7 +140,7 @@ func explainJSONError(err error) error {
 	if name, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
 		return errUnknown("field", strings.Trim(name, `"`))
 	}
-	return refusal.New(refusal.InvalidRequest, "the body must be one JSON object")
+	return errNotObject
 }
 
 // errUnknown refuses a field or a query parameter. It repeats the name only if that looks like one,

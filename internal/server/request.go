@@ -1,12 +1,14 @@
 package server
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
 
+	"kindling/api"
 	"kindling/internal/naming"
 	"kindling/internal/refusal"
 	"kindling/internal/service"
@@ -21,6 +23,7 @@ type request struct {
 	w      http.ResponseWriter
 	status int // as it was sent
 
+	stint  *service.Stint  // if the caller has asked for the work in stints
 	change *service.Change // while the request's entry in the audit trail is open
 
 	// refuseWithScript has a final refusal sent as a 200 with a script, for a client that an error would
@@ -119,13 +122,31 @@ func (r *request) sendText(text string) {
 	r.send(http.StatusOK, "text/plain; charset=utf-8", []byte(text))
 }
 
+// maxAnswer is Lambda's limit, beyond which the caller would get a 500 that names no cause.
+const maxAnswer = 6_000_000
+
+// sizeInEnvelope is the size of JSON once it is a string in Lambda's answer.
+func sizeInEnvelope(body []byte) int {
+	return len(body) + bytes.Count(body, []byte(`"`)) + bytes.Count(body, []byte(`\`))
+}
+
 func (r *request) sendJSON(status int, value any) error {
 	body, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
+	if sizeInEnvelope(body) > maxAnswer {
+		return refusal.New(refusal.TooLarge, "the answer would be larger than the limit of %d bytes: ask for less",
+			maxAnswer)
+	}
 	r.send(status, "application/json", append(body, '\n'))
 	return nil
 }
 
-func (r *request) sendOK(value any) error { return r.sendJSON(http.StatusOK, value) }
+func (r *request) sendOK(value any) error {
+	if next := r.nextStint(); next != "" {
+		r.w.Header().Set(api.NextHeader, next)
+		return r.sendJSON(http.StatusAccepted, value)
+	}
+	return r.sendJSON(http.StatusOK, value)
+}

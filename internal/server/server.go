@@ -29,11 +29,13 @@ const (
 	adminTimeout = 25 * time.Second
 )
 
-// RequestInfo is what the host, Lambda or `serve`, knows of a request. No header can set it.
+// RequestInfo is what the host, Lambda or `serve`, knows of a request. No header can set it, unless the
+// host has reason to trust that header.
 type RequestInfo struct {
 	ID       string // made up if it is empty
 	Identity string // proven; empty if the caller proved none
 	Endpoint string // the URL at which machines reach this service
+	Address  string // of the caller, if that is not the other end of the connection
 
 	// Role is that of a named token. It is empty for the admin token, and on a stack, where IAM has decided already.
 	Role string
@@ -110,8 +112,8 @@ func (c Config) handler(route Route) http.Handler {
 		ctx, cancel := context.WithTimeout(telemetry.With(incoming.Context(), info.logAttrs()...), timeout)
 		defer cancel()
 		caller := service.Caller{
-			Address: sourceAddress(incoming.RemoteAddr), Identity: info.Identity, Endpoint: info.Endpoint,
-			RequestID: info.ID,
+			Address: sourceAddress(cmp.Or(info.Address, incoming.RemoteAddr)), Identity: info.Identity,
+			Endpoint: info.Endpoint, RequestID: info.ID,
 		}
 		r := &request{Request: incoming.WithContext(ctx), route: route, w: w, info: info, caller: caller}
 
@@ -166,17 +168,24 @@ func (c Config) logRequest(r *request, err error, took time.Duration) {
 	}
 	attrs = append(attrs, slog.Int("status", status), slog.Int64("ms", took.Milliseconds()))
 	c.Log.LogAttrs(r.Context(), level, "request", attrs...)
+	c.Metrics.Answered(r.route.Pattern, status, took)
 }
 
 // sourceAddress reads a remote address, to which net/http adds a port and API Gateway does not.
 func sourceAddress(remote string) string {
-	address, err := netip.ParseAddr(remote)
-	if err != nil {
-		withPort, err := netip.ParseAddrPort(remote)
-		if err != nil {
-			return ""
-		}
-		address = withPort.Addr()
+	address, isValid := ParseAddress(remote)
+	if !isValid {
+		return ""
 	}
-	return address.Unmap().WithZone("").String()
+	return address.String()
+}
+
+// ParseAddress reads an IP address with or without a port.
+func ParseAddress(text string) (netip.Addr, bool) {
+	withPort, err := netip.ParseAddrPort(text)
+	address := withPort.Addr()
+	if err != nil {
+		address, err = netip.ParseAddr(text)
+	}
+	return address.Unmap().WithZone(""), err == nil
 }

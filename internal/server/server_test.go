@@ -24,7 +24,7 @@ func TestOpenAPIHasExactlyTheRoutes(t *testing.T) {
 		for method, operation := range item.Operations() {
 			var query []string
 			for _, p := range operation.Parameters {
-				if strings.HasPrefix(path, "/v1/admin/") {
+				if strings.HasPrefix(path, "/v1/admin/") && p.Value.In == "query" {
 					query = append(query, p.Value.Name)
 				}
 			}
@@ -88,6 +88,9 @@ func TestBadRequestsNameTheCause(t *testing.T) {
 		{"PUT", "/v1/admin/machines/a%2F..%2Fb", "{}", 400, "lower-case"},
 		{"PUT", "/v1/admin/machines/" + strings.Repeat("a", 64), "{}", 400, "63"},
 		{"PUT", "/v1/admin/machines/a", Marker, 400, "one JSON object"},
+		{"PUT", "/v1/admin/machines/a", "null", 400, "one JSON object"},
+		{"POST", "/v1/admin/doctor", " null\n", 400, "one JSON object"},
+		{"POST", "/v1/checkin", "null", 400, "one JSON object"},
 		{"PUT", "/v1/admin/machines/a", "{} {}", 400, "more after"},
 		{"PUT", "/v1/admin/machines/a", "{}", 400, "empty"},
 		{"PUT", "/v1/admin/machines/a", `{"config":"` + Marker + `"}`, 400, "base64"},

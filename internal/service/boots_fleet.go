@@ -15,6 +15,11 @@ import (
 	"kindling/internal/token"
 )
 
+// timeToStore is how much of its time a request must have left to take a place and store a record.
+const timeToStore = time.Second
+
+var errNoTimeLeft = refusal.New(refusal.Unavailable, "the service is slow at the moment: try again")
+
 // fleetBoots takes a machine of a fleet through its two hops. The first trades the fleet's token for a
 // ticket, and the second trades the ticket for a record and a bundle of the machine's own.
 type fleetBoots struct {
@@ -164,10 +169,18 @@ func (s *fleetBoots) checkTicket(ctx context.Context, h *hop, slot *machineSlot)
 // createMachine fills an empty slot, and stores the bundle.
 func (s *fleetBoots) createMachine(ctx context.Context, h *hop, slot *machineSlot) (*machine.Machine, error) {
 	revision := h.fleet.CurrentRevision()
-	config, options, err := s.loadRevisionAndTakePlace(ctx, h, revision)
+	// The limit is looked at first, so that a full fleet reads no config.
+	if !h.hasPlace {
+		if err := s.counters.checkPlaceFree(ctx, h.fleet, h.trigger.At); err != nil {
+			return nil, err
+		}
+	}
+	loaded, err := s.fleets.loadRevision(ctx, h.fleet, revision)
 	if err != nil {
 		return nil, err
 	}
+	defer loaded.release()
+	config, options := loaded.config, loaded.options
 	id, err := machine.NewID(s.random) // rule 2: new on every attempt
 	if err != nil {
 		return nil, err
@@ -195,6 +208,12 @@ func (s *fleetBoots) createMachine(ctx context.Context, h *hop, slot *machineSlo
 		return nil, err
 	}
 	m.BundleHash = provisioner.Hash(bundle)
+
+	ctx, cancel := outlastCaller(ctx)
+	defer cancel()
+	if err := s.takePlace(ctx, h); err != nil {
+		return nil, err
+	}
 	if err := s.machines.saveNew(ctx, slot, m); err != nil {
 		return nil, err
 	}
@@ -204,24 +223,26 @@ func (s *fleetBoots) createMachine(ctx context.Context, h *hop, slot *machineSlo
 	return m, s.bundles.put(ctx, m, bundle)
 }
 
-// loadRevisionAndTakePlace looks at the limit first, so that a full fleet reads no config. It takes the
-// place last, so that a failed read wastes none. A request that tries again keeps the place that it has.
-func (s *fleetBoots) loadRevisionAndTakePlace(
-	ctx context.Context, h *hop, revision *fleet.Revision,
-) (config provisioner.Config, options fleet.Options, err error) {
+// takePlace comes after all the slow steps, so that a request which runs out of time wastes no place. One that tries
+// again keeps the place that it has.
+func (s *fleetBoots) takePlace(ctx context.Context, h *hop) error {
 	if h.hasPlace {
-		return s.fleets.loadRevision(ctx, h.fleet, revision)
+		return nil
 	}
-	if err := s.counters.checkPlaceFree(ctx, h.fleet, h.trigger.At); err != nil {
-		return config, options, err
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < timeToStore {
+		return errNoTimeLeft
 	}
-	config, options, err = s.fleets.loadRevision(ctx, h.fleet, revision)
-	if err != nil {
-		return config, options, err
-	}
-	err = s.counters.takePlace(ctx, h.fleet, h.trigger.At)
+	err := s.counters.takePlace(ctx, h.fleet, h.trigger.At)
 	h.hasPlace = err == nil
-	return config, options, err
+	return err
+}
+
+// outlastCaller keeps a context's deadline, and goes on if the caller hangs up.
+func outlastCaller(ctx context.Context) (context.Context, context.CancelFunc) {
+	if deadline, ok := ctx.Deadline(); ok {
+		return context.WithDeadline(context.WithoutCancel(ctx), deadline)
+	}
+	return ctx, func() {}
 }
 
 // revokeIfFleetClosed reads the fleet again, now that the machine's record is stored. If the fleet is
@@ -266,15 +287,16 @@ func (s *fleetBoots) ensureBundle(ctx context.Context, f *fleet.Fleet, slot *mac
 	if revision == nil {
 		return fmt.Errorf("revision %d of fleet %s is not in the record as it was read", m.Origin.Revision, f.Name)
 	}
-	config, options, err := s.fleets.loadRevision(ctx, f, revision)
+	loaded, err := s.fleets.loadRevision(ctx, f, revision)
 	if err != nil {
 		return err
 	}
+	defer loaded.release()
 	key, err := s.ring.key(ctx, m.SigningKeyID)
 	if err != nil {
 		return err
 	}
-	bundle, err := s.bundles.render(m, key, config, options)
+	bundle, err := s.bundles.render(m, key, loaded.config, loaded.options)
 	if err != nil {
 		return err
 	}

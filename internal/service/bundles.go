@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"kindling/internal/agent"
@@ -17,6 +18,7 @@ import (
 // machineRecords does.
 type bundles struct {
 	objects       store.Objects
+	canRead       bool
 	signingRegion string
 }
 
@@ -93,11 +95,35 @@ func (b *bundles) settings(m *machine.Machine, key token.Key, options fleet.Opti
 
 // put stores a bundle. One that is stored already is never overwritten (rule 1).
 func (b *bundles) put(ctx context.Context, m *machine.Machine, bundle []byte) error {
+	if m.Origin.FleetID != "" { // it is booting already
+		ctx = store.WithShortLife(ctx)
+	}
 	return putObject(ctx, b.objects, m.BundleKey(), bundle)
 }
 
 func (b *bundles) exists(ctx context.Context, m *machine.Machine) (bool, error) {
 	return store.Exists(ctx, b.objects, m.BundleKey())
+}
+
+// isDamaged reports whether a stored bundle lacks the record's hash, as far as this host can tell.
+func (b *bundles) isDamaged(ctx context.Context, m *machine.Machine) (bool, error) {
+	if !b.canRead {
+		return false, nil
+	}
+	bundle, err := b.objects.Get(ctx, m.BundleKey())
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil && provisioner.Hash(bundle) != m.BundleHash, err
+}
+
+// deleteIfDamaged makes room for a bundle that is about to be stored again.
+func (b *bundles) deleteIfDamaged(ctx context.Context, m *machine.Machine) error {
+	isDamaged, err := b.isDamaged(ctx, m)
+	if err != nil || !isDamaged {
+		return err
+	}
+	return deleteObject(ctx, b.objects, m.BundleKey())
 }
 
 func (b *bundles) signedURL(ctx context.Context, m *machine.Machine) (string, error) {

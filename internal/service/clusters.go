@@ -17,9 +17,13 @@ type Cluster struct {
 	UpdatedAt     time.Time `json:"updatedAt"`
 }
 
+func newClusterTable(records store.Records) store.Table[Cluster] {
+	return store.Table[Cluster]{Records: records, Kind: "cluster"}
+}
+
 func newClusters(c Config, machines *machineRecords) *Clusters {
 	return &Clusters{
-		table:    store.Table[Cluster]{Records: c.Records, Kind: "cluster"},
+		table:    newClusterTable(c.Records),
 		machines: machines,
 		notices:  newDirectoryNotices(c),
 		clock:    c.Now,

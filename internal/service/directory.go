@@ -126,7 +126,7 @@ func (s *Clusters) readMembers(ctx context.Context, cluster string, names []stri
 		if m != nil && m.DirectoryCluster() == cluster {
 			members[i] = m.Member()
 		}
-		return err
+		return ignoreDamage(err)
 	})
 	if err != nil {
 		return nil, err

@@ -293,7 +293,7 @@ func TestAPageOfTheLargestMembersFitsInLambdasAnswer(t *testing.T) {
 	for i := range added {
 		slot := Must(c.records().Get(t.Context(), fmt.Sprintf("m%062d", i)))(t)
 		slot.Record = &machine.Machine{
-			Name: slot.Name(), State: machine.Registered, Cluster: "prod", PurgedAt: c.Now(),
+			Name: slot.Name(), ID: fmt.Sprint(i), State: machine.Registered, Cluster: "prod", PurgedAt: c.Now(),
 			Reported: &machine.ReportedStatus{Status: large, At: c.Now()},
 		}
 		Check(t, c.records().Save(t.Context(), slot))

@@ -11,6 +11,7 @@ import (
 
 	"kindling/api"
 	"kindling/internal/machine"
+	"kindling/internal/provisioner"
 	"kindling/internal/store"
 	. "kindling/internal/testkit"
 )
@@ -106,21 +107,16 @@ func TestDeleteDeniedForOneOfTwo(t *testing.T) {
 	}
 }
 
-// rewrite edits a stored record, as another release would have written it.
-func rewrite(w *World, name string, edit func([]byte) []byte) {
-	item := Must(w.Folder.Records.Get(w.T.Context(), "machine", name))(w.T)
-	item.Version++
-	item.Data = edit(item.Data)
-	Check(w.T, w.Folder.Records.Write(w.T.Context(), item))
-}
-
 func TestRule1ARepeatAfterAnUpgradeKeepsTheBundle(t *testing.T) {
 	t.Parallel()
 	w := New(t)
 	w.Create("a", plain)
-	otherHash := "sha512-" + strings.Repeat("0", 128)
+	key, otherBundle := w.Objects("machines/")[0], []byte("the bundle of another release")
+	Check(t, w.Folder.Objects.Delete(t.Context(), key))
+	Check(t, w.Folder.Objects.Put(t.Context(), key, otherBundle))
+	otherHash := provisioner.Hash(otherBundle)
 	anyHash := regexp.MustCompile(`sha512-\w+`)
-	rewrite(w, "a", func(data []byte) []byte { return anyHash.ReplaceAll(data, []byte(otherHash)) })
+	w.EditRecord("machine", "a", func(data []byte) []byte { return anyHash.ReplaceAll(data, []byte(otherHash)) })
 	calls := w.Calls(func() {
 		m := w.Create("a", plain)
 		if m.Pointer.Hash != otherHash {
@@ -130,7 +126,7 @@ func TestRule1ARepeatAfterAnUpgradeKeepsTheBundle(t *testing.T) {
 	if slices.Contains(calls, "put") {
 		t.Error("the repeat wrote a bundle that the pointer does not pin")
 	}
-	Check(t, w.Folder.Objects.Delete(t.Context(), w.Objects("machines/")[0]))
+	Check(t, w.Folder.Objects.Delete(t.Context(), key))
 	Refused(t, Err(w.Admin.CreateMachine(t.Context(), "a", plain)), 409, api.ReasonExists, "`replace`")
 }
 

@@ -3,11 +3,9 @@ package service
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"kindling/internal/fleet"
-	"kindling/internal/provisioner"
 	"kindling/internal/refusal"
 	"kindling/internal/store"
 	"kindling/internal/token"
@@ -17,18 +15,23 @@ func errNoFleet(name string) error {
 	return refusal.New(refusal.NotFound, "there is no fleet %s: `kindling fleet list` shows those that exist", name)
 }
 
+const fleetKind = store.Kind("fleet")
+
 type fleetSlot = store.Slot[fleet.Fleet]
 
 // fleetRecords is the table of fleets, with the objects that hold their revisions.
 type fleetRecords struct {
 	store.Table[fleet.Fleet]
 	objects store.Objects
+	pairing *pairing
+	memory  *memory
 }
 
 func newFleetRecords(c Config) *fleetRecords {
 	index := func(f *fleet.Fleet) (time.Time, string) { return f.DueAt(), "" }
-	table := store.Table[fleet.Fleet]{Records: c.Records, Kind: "fleet", Index: index, Format: fleetFormat}
-	return &fleetRecords{Table: table, objects: c.Objects}
+	table := store.Table[fleet.Fleet]{Records: c.Records, Kind: fleetKind, Index: index, Format: fleetFormat}
+	table.IsWhole = func(name string, f *fleet.Fleet) bool { return f.Name == name && f.IsWhole() }
+	return &fleetRecords{Table: table, objects: c.Objects, pairing: newPairing(c), memory: newMemory(c.ConfigMemory)}
 }
 
 func fleetFormat(f *fleet.Fleet) int64 {
@@ -62,10 +65,14 @@ func (r *fleetRecords) findByName(ctx context.Context, name string) (*fleet.Flee
 
 // findByToken reads the fleet that a verified pointer or ticket names.
 func (r *fleetRecords) findByToken(ctx context.Context, claims token.Claims) (*fleet.Fleet, error) {
-	f, err := r.Find(ctx, claims.Fleet)
+	slot, err := r.Get(ctx, claims.Fleet)
+	if err == nil && slot.IsUnused() {
+		err = r.pairing.checkBeforeRefusing(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
+	f := slot.Record
 	if f == nil || f.ID != claims.ID {
 		return nil, refusal.New(refusal.Deleted,
 			"this fleet was deleted: put the pointer of a fleet that exists into user data")
@@ -87,27 +94,6 @@ func (r *fleetRecords) change(
 		return nil, err
 	}
 	return slot.Record, nil
-}
-
-func (r *fleetRecords) putRevision(ctx context.Context, key string, config provisioner.Config, o fleet.Options) error {
-	content := fleet.Content{FormatVersion: optionsFormat(o), Kind: config.Kind, Options: o, Config: config.Data}
-	return putObject(ctx, r.objects, key, content.Encode())
-}
-
-func (r *fleetRecords) loadRevision(
-	ctx context.Context, f *fleet.Fleet, revision *fleet.Revision,
-) (config provisioner.Config, options fleet.Options, err error) {
-	key := f.RevisionKey(*revision)
-	object, err := r.objects.Get(ctx, key)
-	if err != nil {
-		return config, options, fmt.Errorf("reading %s: %w", key, err)
-	}
-	content, ok := fleet.DecodeContent(object)
-	if !ok {
-		return config, options, fmt.Errorf("%s is damaged: delete it and apply the fleet again", key)
-	}
-	config = provisioner.Config{Kind: content.Kind, Data: content.Config}
-	return config, content.Options, store.CheckFormat(content.FormatVersion)
 }
 
 // purgeRevisions deletes the objects of the revisions that a stored record has given up, and then

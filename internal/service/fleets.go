@@ -49,7 +49,7 @@ type Activity struct {
 	Secrets     *FleetSecrets // only from GetWithSecrets
 }
 
-// Get returns one fleet with its activity.
+// Get returns one fleet with its activity. In a stint, that counts the machines that this stint has read.
 func (s *Fleets) Get(ctx context.Context, name string) (FleetSnapshot, Activity, error) {
 	return s.getAndVisit(ctx, name, func(*machine.Machine) {})
 }
@@ -67,7 +67,7 @@ func (s *Fleets) getAndVisit(
 	if err != nil {
 		return FleetSnapshot{}, Activity{}, err
 	}
-	err = s.machines.Each(ctx, fleet.MachinePrefix(f.Name), func(m *machine.Machine) {
+	err = scanRecords(ctx, s.machines.Table, fleet.MachinePrefix(f.Name), func(m *machine.Machine) {
 		if m.Origin.FleetID == f.ID {
 			m.ApplyDeadlines(s.clock.now())
 			activity.Machines[m.State]++
@@ -75,16 +75,13 @@ func (s *Fleets) getAndVisit(
 			visit(m)
 		}
 	})
-	return s.snapshot(f), activity, err
+	return s.snapshot(f), activity, ignoreUnfinished(err)
 }
 
-// List returns one page of fleets, and the cursor of the next.
-func (s *Fleets) List(ctx context.Context, q store.Query) (page []FleetSnapshot, next string, err error) {
-	records, next, err := s.records.Page(ctx, q)
-	for _, f := range records {
-		page = append(page, s.snapshot(f))
-	}
-	return page, next, err
+// List returns one page of fleets.
+func (s *Fleets) List(ctx context.Context, q store.Query) (store.Page[FleetSnapshot], error) {
+	page, err := s.records.Page(ctx, q)
+	return store.ConvertPage(page, s.snapshot), err
 }
 
 // Active returns every fleet that admits machines.
@@ -149,6 +146,7 @@ func (s *Fleets) currentPointer(
 		return FleetPointer{}, err
 	}
 	warnings := caller.warnIfMoved(generation.Endpoint, "run `kindling fleet rotate "+f.Name+" --grace 7d`")
+	warnings = append(warnings, warnOfDroppedNetwork(f)...)
 	return FleetPointer{Fleet: s.snapshot(f), Pointer: text, URL: pointer.URL(), Warnings: warnings}, nil
 }
 

@@ -50,8 +50,16 @@ type validApply struct {
 // It takes three steps: the record names the new revision, the revision's object is stored, and the
 // record makes it current. After a crash between any two, the sweep deletes the revision.
 func (s *Fleets) Apply(ctx context.Context, caller Caller, req ApplyRequest) (Applied, error) {
+	reserved, err := s.validator.memory.reserve(ctx, len(req.Config))
+	if err != nil {
+		return Applied{}, err
+	}
+	defer reserved.release()
 	a, err := s.validate(ctx, caller, req)
 	if err != nil {
+		return Applied{}, err
+	}
+	if err := s.records.pairing.check(ctx); err != nil {
 		return Applied{}, err
 	}
 	if a.unseal {
@@ -64,8 +72,8 @@ func (s *Fleets) Apply(ctx context.Context, caller Caller, req ApplyRequest) (Ap
 		return Applied{}, err
 	}
 	noteRevision(ctx, staged.revision.Number)
-	key := staged.fleet.RevisionKey(staged.revision)
-	if err := s.records.putRevision(ctx, key, a.config, a.options); err != nil {
+	repairs, err := s.storeRevision(ctx, a, staged)
+	if err != nil {
 		return Applied{}, err
 	}
 	f, err := s.records.change(ctx, a.name, staged.fleet.ID, func(f *fleet.Fleet) error {
@@ -90,8 +98,24 @@ func (s *Fleets) Apply(ctx context.Context, caller Caller, req ApplyRequest) (Ap
 	}
 	missing := s.files.warnOfMissing(ctx, fixedSecretNames(a.options.SecretFiles))
 	pointer.Warnings = slices.Concat(a.parts.Open.Warnings, pointer.Warnings, a.warnings(staged.fleet, f), missing)
+	pointer.Warnings = append(pointer.Warnings, repairs...)
 	pointer.Readable = a.parts.Readable
 	return Applied{FleetPointer: pointer, IsNew: staged.fleet.Revision == 0}, nil
+}
+
+// storeRevision returns a warning if it has replaced a damaged copy.
+func (s *Fleets) storeRevision(ctx context.Context, a *validApply, staged stagedRevision) ([]string, error) {
+	key := staged.fleet.RevisionKey(staged.revision)
+	if err := s.records.putRevision(ctx, key, a.config, a.options); err != nil || staged.isNew {
+		return nil, err
+	}
+	wasDamaged, err := s.records.repairRevision(ctx, staged.fleet, &staged.revision, a.config, a.options)
+	if err != nil || !wasDamaged {
+		return nil, err
+	}
+	noteChanges(ctx, true)
+	noteDetail(ctx, "repaired")
+	return []string{"the stored config was damaged, and has been replaced: check the disk or the bucket"}, nil
 }
 
 func (s *Fleets) validate(ctx context.Context, caller Caller, req ApplyRequest) (*validApply, error) {
@@ -146,6 +170,7 @@ func checkGuarded(options fleet.Options) error {
 type stagedRevision struct {
 	fleet    *fleet.Fleet
 	revision fleet.Revision
+	isNew    bool       // whether this request has named it
 	ring     token.Ring // as it was loaded for this
 }
 
@@ -158,8 +183,9 @@ func (s *Fleets) stageRevision(ctx context.Context, a *validApply) (stagedRevisi
 		return stagedRevision{}, err
 	}
 	var revision fleet.Revision
-	slot, err := s.records.Update(ctx, a.name, func(slot *fleetSlot) error {
-		id, err := machine.NewID(s.random) // rule 2: new on every attempt
+	var id string
+	slot, err := s.records.Update(ctx, a.name, func(slot *fleetSlot) (err error) {
+		id, err = machine.NewID(s.random) // rule 2: new on every attempt
 		if err != nil {
 			return err
 		}
@@ -193,7 +219,7 @@ func (s *Fleets) stageRevision(ctx context.Context, a *validApply) (stagedRevisi
 	if err != nil {
 		return stagedRevision{}, err
 	}
-	return stagedRevision{fleet: slot.Record, revision: revision, ring: ring}, nil
+	return stagedRevision{fleet: slot.Record, revision: revision, isNew: revision.ID == id, ring: ring}, nil
 }
 
 // checkMayChange refuses an apply that may only create, if the fleet is there with other input.
@@ -211,7 +237,7 @@ func (a *validApply) checkMayChange(f *fleet.Fleet) error {
 // checkKeepsSeal refuses to give away what the fleet seals now. An option that is left out returns to its
 // default, so one forgotten flag would do that, and no warning afterwards could undo it.
 func (a *validApply) checkKeepsSeal(f *fleet.Fleet) error {
-	if a.unseal || f.State() != fleet.Active || !f.Options.IsSealed() {
+	if a.unseal || f.State() == fleet.Revoked || !f.Options.IsSealed() {
 		return nil
 	}
 	if !a.options.IsSealed() {
@@ -225,9 +251,7 @@ func (a *validApply) checkKeepsSeal(f *fleet.Fleet) error {
 	return nil
 }
 
-// digest recognizes the same input again. What goes into it is frozen, and test/compat pins it. Its
-// key is the fleet's ID, because a fleet outlives signing keys.
 func (a *validApply) digest(f *fleet.Fleet) string {
 	options, _ := json.Marshal(a.options) // strings and numbers always encode
-	return token.Key{Secret: f.ID}.Digest(a.config.Data, options)
+	return revisionDigest(f, a.config.Data, options)
 }

@@ -26,6 +26,9 @@ func (s *Fleets) Rotate(ctx context.Context, caller Caller, name string, grace t
 	if grace > fleet.MaxGrace {
 		return FleetPointer{}, ErrGrace
 	}
+	if IsResumed(ctx) {
+		return s.resumeRotation(ctx, caller, name)
+	}
 	signingCtx, cancel := context.WithTimeout(ctx, signingTimeout)
 	defer cancel()
 	ring, err := s.ring.load(signingCtx)
@@ -52,13 +55,32 @@ func (s *Fleets) Rotate(ctx context.Context, caller Caller, name string, grace t
 	noteGeneration(ctx, f)
 	noteDetail(ctx, "grace %s", machine.Duration(grace))
 	if grace == 0 {
-		lastEnded := f.CurrentGeneration().Number - 1
-		if err := s.revokeNotCheckedIn(ctx, caller, f, lastEnded); err != nil {
-			return FleetPointer{}, fmt.Errorf(
-				"fleet %s has a new pointer, but not every boot under way is ended yet: %w", name, err)
+		if err := s.endBootsOfOldPointers(ctx, caller, f); err != nil {
+			return FleetPointer{}, err
 		}
 	}
 	return s.currentPointer(ctx, caller, f, ring)
+}
+
+// resumeRotation does not rotate again.
+func (s *Fleets) resumeRotation(ctx context.Context, caller Caller, name string) (FleetPointer, error) {
+	f, err := s.records.findByName(ctx, name)
+	if err != nil {
+		return FleetPointer{}, err
+	}
+	noteGeneration(ctx, f)
+	if err := s.endBootsOfOldPointers(ctx, caller, f); err != nil {
+		return FleetPointer{}, err
+	}
+	return s.currentPointer(ctx, caller, f, nil)
+}
+
+// endBootsOfOldPointers follows a rotation with no grace, which has dropped every earlier generation from the record.
+func (s *Fleets) endBootsOfOldPointers(ctx context.Context, caller Caller, f *fleet.Fleet) error {
+	if err := s.revokeNotCheckedIn(ctx, caller, f, f.Generations[0].Number-1); err != nil {
+		return fmt.Errorf("fleet %s has a new pointer, but not every boot under way is ended yet: %w", f.Name, err)
+	}
+	return nil
 }
 
 // Revoke ends a fleet's pointers and purges its config, also from the bundles of the machines that
@@ -115,20 +137,20 @@ func (s *Fleets) revokeNotCheckedIn(ctx context.Context, caller Caller, f *fleet
 		return !isAffected || isFinished
 	}
 	var firstFailure error
-	q := store.Query{Prefix: fleet.MachinePrefix(f.Name), Limit: store.ScanPage}
-	err := store.EachPage(ctx, q, s.machines.Page, func(page []*machine.Machine) error {
-		page = slices.DeleteFunc(page, needsNothing)
-		_, err := s.workers.forEach(ctx, len(page), func(i int) error {
-			return s.revokeUnlessCheckedIn(ctx, caller, page[i])
+	q := store.Query{Prefix: fleet.MachinePrefix(f.Name), Limit: MaxPage}
+	err := scanPages(ctx, s.machines.Table, q, func(page store.Page[*machine.Machine]) error {
+		affected := slices.DeleteFunc(page.Records, needsNothing)
+		_, err := s.workers.forEach(ctx, len(affected), func(i int) error {
+			return s.revokeUnlessCheckedIn(ctx, caller, affected[i])
 		})
 		firstFailure = cmp.Or(firstFailure, err)
 		return nil // go on with the next page
 	})
-	if errors.Is(err, context.DeadlineExceeded) {
+	if errors.Is(err, context.DeadlineExceeded) && stintOf(ctx) == nil {
 		return fmt.Errorf("it has too many records for one request, "+
-			"so run `kindling machine prune --fleet %s` first: %w", f.Name, err)
+			"so update the client, or run `kindling machine prune --fleet %s` first: %w", f.Name, err)
 	}
-	return cmp.Or(err, firstFailure)
+	return cmp.Or(ignoreUnfinished(err), firstFailure, err)
 }
 
 func (s *Fleets) revokeUnlessCheckedIn(ctx context.Context, caller Caller, listed *machine.Machine) error {

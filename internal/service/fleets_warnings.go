@@ -45,6 +45,17 @@ func (a *validApply) warnOfPointerSpec(after *fleet.Fleet) string {
 		"and use the new pointer"
 }
 
+// warnOfDroppedNetwork is for a pointer that was made for an older spec than the config's. It is not changed unasked,
+// since that would replace every instance of a launch template.
+func warnOfDroppedNetwork(f *fleet.Fleet) []string {
+	couldCarry := pointerCarriesNetwork(f.CurrentRevision().Kind)
+	if f.Options.IsDefault() || !couldCarry || pointerCarriesNetwork(f.PointerKind) {
+		return nil
+	}
+	return []string{"the pointer stays at Ignition spec 3.0.0, so it carries neither the proxy nor the CA: " +
+		"for one that does, run `kindling fleet rotate " + f.Name + " --grace 7d` and use the new pointer"}
+}
+
 func (a *validApply) warnOfNamePlaceholder() string {
 	if a.options.Approve || !a.options.UsesPlaceholder(machine.NamePlaceholder) {
 		return ""

@@ -3,6 +3,7 @@ package service_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"kindling/api"
 	. "kindling/internal/testkit"
@@ -57,4 +58,18 @@ func TestApplyWarnsWhenTheSealOrTheTrustChanges(t *testing.T) {
 	if warning := apply(sealedEdition(2, withTrust)); warning != "" {
 		t.Errorf("for a new config alone: %s", warning)
 	}
+}
+
+func TestAPointerThatCannotCarryTheProxyIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	w := New(t)
+	req := api.ApplyFleetRequest{Config: []byte(`{"ignition":{"version":"3.0.0"}}`)}
+	w.Apply("direct", req)
+	req.Proxy = "http://proxy.example:3128"
+	w.Apply("f", req)
+	req.Config = []byte(`{"ignition":{"version":"3.4.0"}}`)
+	Contains(t, w.Apply("direct", req).Pointer, req.Proxy) // A new proxy changes the pointer anyway.
+	Contains(t, strings.Join(w.Apply("f", req).Warnings, "\n"), "neither the proxy", "kindling fleet rotate f")
+	Contains(t, Must(w.Admin.RotateFleet(t.Context(), "f", withGrace(time.Hour)))(t).Pointer, req.Proxy)
+	wantWarnings(t, w.Apply("f", req).Warnings)
 }

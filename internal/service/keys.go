@@ -24,6 +24,7 @@ const (
 // Keys is what operators do with the signing keys.
 type Keys struct {
 	ring     *keyRing
+	ringLag  time.Duration
 	machines *machineRecords
 	fleets   *fleetRecords
 	clock    clock
@@ -86,17 +87,21 @@ func (s *Keys) Retire(ctx context.Context, id string) ([]KeyInfo, error) {
 	if i == len(ring)-1 {
 		return nil, refusal.New(refusal.InUse, "key %s signs new pointers: run `kindling key rotate` first", id)
 	}
-	if err := s.checkUnused(ctx, id); err != nil {
-		return nil, err
+	searchErr := s.checkUnused(ctx, id)
+	if ignoreUnfinished(searchErr) != nil {
+		return nil, searchErr
 	}
 	// That search saw every record with this key only if it began after the last one was written.
 	successor := ring[i+1]
-	wait := successor.CreatedAt().Add(oldKeyOverlap).Sub(began)
+	wait := successor.CreatedAt().Add(oldKeyOverlap + s.ringLag).Sub(began)
 	//mutant:retire-waits
 	if wait > 0 {
 		return nil, refusal.New(refusal.TooSoon,
 			"key %s was current a moment ago, and a create may still be using it: try again in %s",
 			id, wait.Truncate(time.Second)+time.Second)
+	}
+	if searchErr != nil {
+		return nil, searchErr
 	}
 	ring, err = s.ring.change(ctx, func(ring token.Ring) (token.Ring, error) {
 		return slices.DeleteFunc(ring, hasID), nil
@@ -112,33 +117,30 @@ func (s *Keys) checkUnused(ctx context.Context, id string) error {
 	asOf := s.clock.now().Add(-signingTimeout)
 
 	var fleets []string
-	err := s.fleets.Each(ctx, "", func(f *fleet.Fleet) {
+	err := scanRecords(ctx, s.fleets.Table, "", func(f *fleet.Fleet) {
 		if f.NeedsSigningKey(id, asOf) {
 			fleets = append(fleets, f.Name)
 		}
 	})
-	if err != nil {
-		return err
-	}
 	if len(fleets) > 0 {
 		return refusal.New(refusal.InUse, "key %s is needed by fleet %s: "+
 			"rotate each, as in `kindling fleet rotate %s --grace 1d`, put its new pointer into user data, "+
 			"and wait for the grace and an hour more", id, naming.Summarize(fleets), slices.Min(fleets))
 	}
+	if err != nil {
+		return err
+	}
 
 	var machines []string
-	err = s.machines.Each(ctx, "", func(m *machine.Machine) {
+	err = scanRecords(ctx, s.machines.Table, "", func(m *machine.Machine) {
 		m.ApplyDeadlines(asOf)
 		if m.SigningKeyID == id && m.IsWaiting() {
 			machines = append(machines, m.Name)
 		}
 	})
-	if err != nil {
-		return err
-	}
 	if len(machines) > 0 {
 		return refusal.New(refusal.InUse, "key %s is needed by machine %s: "+
 			"wait until it has checked in and has any secret files, or revoke it", id, naming.Summarize(machines))
 	}
-	return nil
+	return err
 }

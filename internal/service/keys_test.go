@@ -7,6 +7,7 @@ import (
 	"kindling/api"
 	"kindling/internal/bootclient"
 	"kindling/internal/fleet"
+	"kindling/internal/refusal"
 	"kindling/internal/service"
 	"kindling/internal/store"
 	. "kindling/internal/testkit"
@@ -101,4 +102,19 @@ func TestRetireWaitsForAFetchThatWasJustInTime(t *testing.T) {
 			Refused(t, err, 409, api.ReasonInUse)
 		})
 	}
+}
+
+func TestARetirementWaitsForARingThatMayBeReadStale(t *testing.T) {
+	t.Parallel()
+	w := New(t)
+	config := w.Config()
+	config.RingLag = time.Minute
+	keys := service.New(config).Keys
+	oldKey := Must(keys.Rotate(t.Context()))(t)[0].ID
+	w.Advance(time.Minute)
+	if err := Err(keys.Retire(t.Context(), oldKey)); refusal.ReasonOf(err) != refusal.TooSoon {
+		t.Errorf("got %v", err)
+	}
+	w.Advance(12 * time.Second)
+	Must(keys.Retire(t.Context(), oldKey))(t)
 }

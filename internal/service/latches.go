@@ -12,6 +12,8 @@ import (
 	"kindling/internal/token"
 )
 
+const latchKind = store.Kind("latch")
+
 // latchAfterlife is how long a latch outlasts its terminated instance. It is longer than any credential
 // that was copied from the instance can work.
 const latchAfterlife = 48 * time.Hour
@@ -34,9 +36,10 @@ func latchGroup(machineName string) string { return "latch:" + machineName }
 func newLatchTable(records store.Records) store.Table[Latch] {
 	return store.Table[Latch]{
 		Records: records,
-		Kind:    "latch",
+		Kind:    latchKind,
 		Index:   func(l *Latch) (time.Time, string) { return time.Time{}, latchGroup(l.Machine) },
 		Expires: func(l *Latch) time.Time { return l.DropAt },
+		IsWhole: func(name string, l *Latch) bool { return l.Instance == name && l.MachineID != "" },
 	}
 }
 

@@ -50,17 +50,19 @@ func (s *Latches) findByMachine(ctx context.Context, machineName string) (held [
 
 // indexNextPage takes the indexing one page further.
 func (s *Latches) indexNextPage(ctx context.Context, from latchIndexing) error {
-	page, next, err := s.table.Page(ctx, store.Query{Cursor: from.Cursor, Limit: store.ScanPage})
+	page, err := s.table.ScanPage(ctx, store.Query{Cursor: from.Cursor, Limit: store.ScanPage})
 	if err != nil {
 		return err
 	}
-	_, err = s.workers.forEach(ctx, len(page), func(i int) error { return s.index(ctx, page[i]) })
+	_, err = s.workers.forEach(ctx, len(page.Records), func(i int) error {
+		return ignoreDamage(s.index(ctx, page.Records[i]))
+	})
 	if err != nil {
 		return err
 	}
 	_, err = s.heartbeats.Update(ctx, sweepHeartbeat, func(slot *store.Slot[heartbeat]) error {
 		if slot.Record != nil && slot.Record.Latches == from {
-			slot.Record.Latches = latchIndexing{Cursor: next, Done: next == ""}
+			slot.Record.Latches = latchIndexing{Cursor: page.Next, Done: page.Next == ""}
 		}
 		return nil
 	})

@@ -18,21 +18,24 @@ type LatchInfo struct {
 
 func (s *Latches) describe(ctx context.Context, l *Latch) (LatchInfo, error) {
 	m, err := s.machines.Find(ctx, l.Machine)
+	if store.IsDamaged(err) {
+		return LatchInfo{Latch: *l, MachineExists: true}, nil // it may be that machine's
+	}
 	return LatchInfo{Latch: *l, MachineExists: m != nil && m.ID == l.MachineID}, err
 }
 
-// List returns one page of latches, and the cursor of the next.
-func (s *Latches) List(ctx context.Context, q store.Query) (page []LatchInfo, next string, err error) {
-	latches, next, err := s.table.Page(ctx, q)
+// List returns one page of latches.
+func (s *Latches) List(ctx context.Context, q store.Query) (store.Page[LatchInfo], error) {
+	latches, err := s.table.Page(ctx, q)
 	if err != nil {
-		return nil, "", err
+		return store.Page[LatchInfo]{}, err
 	}
-	page = make([]LatchInfo, len(latches))
-	_, err = s.workers.forEach(ctx, len(latches), func(i int) (err error) {
-		page[i], err = s.describe(ctx, latches[i])
+	page := store.ConvertPage(latches, func(*Latch) LatchInfo { return LatchInfo{} })
+	_, err = s.workers.forEach(ctx, len(page.Records), func(i int) (err error) {
+		page.Records[i], err = s.describe(ctx, latches.Records[i])
 		return err
 	})
-	return page, next, err
+	return page, err
 }
 
 // OpenInstance opens one latch, unless its machine has a record. If machineID is set, the latch must hold that ID.

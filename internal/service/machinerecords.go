@@ -18,6 +18,8 @@ import (
 // anyID stands in place of a record's ID, where whichever record has the name is meant.
 const anyID = ""
 
+const machineKind = store.Kind("machine")
+
 // purgeTimeout bounds a purge that is on the way of another answer, which must not be late for it.
 const purgeTimeout = 2 * time.Second
 
@@ -38,6 +40,7 @@ type (
 type machineRecords struct {
 	store.Table[machine.Machine]
 	objects store.Objects
+	pairing *pairing
 	clock   clock
 	log     *slog.Logger
 	metrics *telemetry.Metrics
@@ -45,9 +48,12 @@ type machineRecords struct {
 
 func newMachineRecords(c Config, clock clock) *machineRecords {
 	index := func(m *machine.Machine) (time.Time, string) { return m.DueAt(), m.DirectoryCluster() }
-	table := store.Table[machine.Machine]{Records: c.Records, Kind: "machine", Index: index, Format: machineFormat}
+	table := store.Table[machine.Machine]{Records: c.Records, Kind: machineKind, Index: index, Format: machineFormat}
+	table.IsWhole = func(name string, m *machine.Machine) bool { return m.Name == name && m.IsWhole() }
 	table.AroundGroupWrite = newDirectoryNotices(c).aroundWrite
-	return &machineRecords{Table: table, objects: c.Objects, clock: clock, log: c.Log, metrics: c.Metrics}
+	return &machineRecords{
+		Table: table, objects: c.Objects, pairing: newPairing(c), clock: clock, log: c.Log, metrics: c.Metrics,
+	}
 }
 
 func machineFormat(m *machine.Machine) int64 {
@@ -71,6 +77,7 @@ func (r *machineRecords) saveNew(ctx context.Context, slot *machineSlot, m *mach
 	//mutant:recreate-keeps-tombstone
 	slot.Record = m
 	if err := r.Save(ctx, slot); err != nil {
+		r.logEventsIfStored(ctx, m.Name, m.ID, m.Timeline, err)
 		return err
 	}
 	r.logEvents(ctx, m, m.Timeline)
@@ -93,7 +100,14 @@ func (r *machineRecords) change(
 func (r *machineRecords) changeByToken(
 	ctx context.Context, claims token.Claims, key token.Key, transition machineTransition,
 ) (*machineSlot, error) {
-	return r.change(ctx, claims.Machine, claims.ID, func(m *machine.Machine) error {
+	slot, err := r.Get(ctx, claims.Machine)
+	if err == nil && slot.IsUnused() {
+		err = r.pairing.checkBeforeRefusing(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.changeSlot(ctx, slot, claims.ID, func(m *machine.Machine) error {
 		if m.SigningKeyID != key.ID {
 			return token.ErrInvalid
 		}
@@ -106,6 +120,7 @@ func (r *machineRecords) changeSlot(
 	ctx context.Context, slot *machineSlot, id string, transition machineTransition,
 ) (*machineSlot, error) {
 	var newEvents []machine.Event
+	name, changedID := slot.Name(), ""
 	slot, err := r.UpdateSlot(ctx, slot, func(slot *machineSlot) error {
 		newEvents = nil
 		m := slot.Record
@@ -117,37 +132,15 @@ func (r *machineRecords) changeSlot(
 		}
 		oldEvents := slices.Clone(m.Timeline)
 		err := transition(m)
-		newEvents = m.EventsSince(oldEvents)
+		changedID, newEvents = m.ID, m.EventsSince(oldEvents)
 		return err
 	})
-	if slot != nil {
-		r.logEvents(ctx, slot.Record, newEvents)
+	if slot == nil {
+		r.logEventsIfStored(ctx, name, changedID, newEvents, err)
+		return nil, err
 	}
+	r.logEvents(ctx, slot.Record, newEvents)
 	return slot, err
-}
-
-func (r *machineRecords) logEvents(ctx context.Context, m *machine.Machine, events []machine.Event) {
-	for _, e := range events {
-		r.log.LogAttrs(ctx, slog.LevelInfo, string(e.Type),
-			slog.String("machine", m.Name), slog.String("id", m.ID),
-			slog.String("state", string(m.State)), slog.String("detail", e.Detail))
-		switch {
-		case e.Type == machine.EventFetched && e.At.Equal(m.FetchedAt):
-			r.metrics.Add(telemetry.Boots, 1)
-		case e.Type == machine.EventCheckedIn:
-			r.metrics.Add(telemetry.Checkins, 1)
-		case e.Type == machine.EventExpired && m.HasFetched():
-			r.metrics.Add(telemetry.AbandonedBoots, 1)
-		case e.Type == machine.EventProvisioned:
-			r.metrics.Add(telemetry.ProvisionedBoots, 1)
-		case e.Type == machine.EventProvisioningFailed:
-			r.metrics.Add(telemetry.FailedBoots, 1)
-		case e.Type == machine.EventFilesFailed && m.RefreshesSecrets(), e.Type == machine.EventRefreshRefused:
-			r.metrics.Add(telemetry.FailedRefreshes, 1)
-		case e.Type == machine.EventPurged && m.HasFetched():
-			r.metrics.Add(telemetry.FetchToPurge, e.At.Sub(m.FetchedAt).Seconds())
-		}
-	}
 }
 
 // purge deletes the bundle of a stored record that no longer wants it, and then marks the record.

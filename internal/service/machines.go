@@ -64,23 +64,17 @@ func (f MachineFilter) matches(m *machine.Machine) bool {
 		!m.CreatedAt.Before(f.Since)
 }
 
-// List returns one page of machines, and the cursor of the next.
-func (s *Machines) List(ctx context.Context, filter MachineFilter, q store.Query) ([]*machine.Machine, string, error) {
+// List returns one page of machines. It names a damaged record whatever the filter, which may have matched it.
+func (s *Machines) List(
+	ctx context.Context, filter MachineFilter, q store.Query,
+) (store.Page[*machine.Machine], error) {
 	if filter.Fleet != "" {
 		q.Prefix = fleet.MachinePrefix(filter.Fleet)
 	}
-	page, next, err := s.records.Page(ctx, q)
-	if err != nil {
-		return nil, "", err
-	}
-	var matching []*machine.Machine
-	for _, stored := range page {
-		m := s.applyDeadlines(stored)
-		if filter.matches(m) {
-			matching = append(matching, m)
-		}
-	}
-	return matching, next, nil
+	page, err := s.records.Page(ctx, q)
+	page = store.ConvertPage(page, s.applyDeadlines)
+	page.Records = slices.DeleteFunc(page.Records, func(m *machine.Machine) bool { return !filter.matches(m) })
+	return page, err
 }
 
 // Approve registers a machine that is waiting for an operator. The fingerprint may be empty.
@@ -189,7 +183,7 @@ func (s *Machines) RolesOfWaiting(ctx context.Context, limit int) ([]string, err
 		if m != nil {
 			roles[i] = m.RequiredRole
 		}
-		return err
+		return ignoreDamage(err)
 	})
 	return slices.DeleteFunc(roles, func(role string) bool { return role == "" }), err
 }

@@ -49,8 +49,16 @@ type creation struct {
 // Create stores a record and its bundle, and returns the pointer. The same input again returns the
 // same pointer.
 func (s *Machines) Create(ctx context.Context, caller Caller, req CreateRequest) (Created, error) {
+	reserved, err := s.validator.memory.reserve(ctx, len(req.Config))
+	if err != nil {
+		return Created{}, err
+	}
+	defer reserved.release()
 	c, err := s.validateCreation(ctx, caller, req)
 	if err != nil {
+		return Created{}, err
+	}
+	if err := s.records.pairing.check(ctx); err != nil {
 		return Created{}, err
 	}
 	noteOptions(ctx, fleet.Options{Options: c.options})
@@ -165,6 +173,9 @@ func (s *Machines) ensureBundle(ctx context.Context, c *creation, m *machine.Mac
 		return s.bundles.put(ctx, m, c.attemptBundle)
 	}
 	// An earlier request wrote the record, and may have got no further.
+	if err := s.bundles.deleteIfDamaged(ctx, m); err != nil {
+		return err
+	}
 	bundle, err := s.bundles.render(m, key, c.config, fleet.Options{Options: c.options})
 	if err != nil {
 		return err

@@ -10,6 +10,11 @@ import (
 // Pointer returns the pointer of a machine that was created from the same input, and stores nothing. So
 // only someone who has the config gets the pointer, as with a repeated Create.
 func (s *Machines) Pointer(ctx context.Context, caller Caller, req CreateRequest) (Created, error) {
+	reserved, err := s.validator.memory.reserve(ctx, len(req.Config))
+	if err != nil {
+		return Created{}, err
+	}
+	defer reserved.release()
 	c, err := s.validateCreation(ctx, caller, req)
 	if err != nil {
 		return Created{}, err

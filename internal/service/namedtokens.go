@@ -40,7 +40,8 @@ type NamedToken struct {
 func (t *NamedToken) Identity() string { return "token:" + t.Name }
 
 func newNamedTokenTable(records store.Records) store.Table[NamedToken] {
-	return store.Table[NamedToken]{Records: records, Kind: "token"}
+	isWhole := func(name string, t *NamedToken) bool { return t.Name == name && t.Role != "" }
+	return store.Table[NamedToken]{Records: records, Kind: "token", IsWhole: isWhole}
 }
 
 // NamedTokens does for `kindling serve` what IAM does for a stack: it tells operators apart.
@@ -93,7 +94,7 @@ func (s *NamedTokens) checkRoom(ctx context.Context) error {
 }
 
 // List returns a page of the records.
-func (s *NamedTokens) List(ctx context.Context, q store.Query) (tokens []*NamedToken, next string, err error) {
+func (s *NamedTokens) List(ctx context.Context, q store.Query) (store.Page[*NamedToken], error) {
 	return s.table.Page(ctx, q)
 }
 

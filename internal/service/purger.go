@@ -1,9 +1,12 @@
 package service
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"time"
 
 	"kindling/internal/fleet"
@@ -33,10 +36,13 @@ type heartbeat struct {
 	Latches latchIndexing `json:"latches,omitzero"`
 }
 
-const sweepHeartbeat = "sweep"
+const (
+	heartbeatKind  = store.Kind("heartbeat")
+	sweepHeartbeat = "sweep"
+)
 
 func newHeartbeatTable(records store.Records) store.Table[heartbeat] {
-	return store.Table[heartbeat]{Records: records, Kind: "heartbeat"}
+	return store.Table[heartbeat]{Records: records, Kind: heartbeatKind}
 }
 
 // SweepResult counts what a sweep met. It is the purge function's answer to the schedule.
@@ -63,22 +69,28 @@ func (s *Purger) sweptKinds() []sweptKind {
 func (s *Purger) Sweep(ctx context.Context) (SweepResult, error) {
 	beat, heartbeatErr := s.beat(ctx)
 	var result SweepResult
-	for _, kind := range s.sweptKinds() {
-		names, err := kind.due(ctx, s.clock.now())
-		if err != nil {
-			return result, fmt.Errorf("listing what is due: %w", err)
+	var listErr error
+	kinds := s.sweptKinds()
+	for i, kind := range kinds {
+		// Each kind but the last leaves a part of the time to the next, however much of it is due.
+		limited, cancel := ctx, func() {}
+		if deadline, ok := ctx.Deadline(); ok && i < len(kinds)-1 {
+			limited, cancel = context.WithTimeout(ctx, time.Until(deadline)*3/4)
 		}
-		failed, _ := s.workers.forEach(ctx, len(names), func(i int) error {
-			err := kind.sweep(ctx, names[i])
-			if err != nil {
-				s.log.ErrorContext(ctx, "purge overdue", string(kind.name), names[i], "error", err)
-			}
-			return err
-		})
-		result.Due += len(names)
+		due, failed, err := s.sweepKind(limited, kind)
+		cancel()
+		result.Due += due
 		result.Overdue += failed
+		listErr = errors.Join(listErr, err)
 	}
-	s.metrics.Add(telemetry.OverduePurges, float64(result.Overdue))
+	overdue := result.Overdue
+	if listErr != nil || errors.Is(heartbeatErr, ErrRecordsLost) {
+		overdue = max(overdue, 1) // nobody knows how many, and the alarm must not take that for none
+	}
+	s.metrics.Add(telemetry.OverduePurges, float64(overdue))
+	if listErr != nil {
+		return result, listErr
+	}
 	if heartbeatErr != nil || beat.Latches.Done {
 		return result, heartbeatErr
 	}
@@ -88,9 +100,27 @@ func (s *Purger) Sweep(ctx context.Context) (SweepResult, error) {
 	return result, nil
 }
 
+func (s *Purger) sweepKind(ctx context.Context, kind sweptKind) (due, failed int, err error) {
+	names, err := kind.due(ctx, s.clock.now())
+	if err != nil {
+		return 0, 0, fmt.Errorf("listing the %s records that are due: %w", kind.name, err)
+	}
+	failed, _ = s.workers.forEach(ctx, len(names), func(i int) error {
+		err := kind.sweep(ctx, names[i])
+		if err != nil {
+			s.log.ErrorContext(ctx, "purge overdue", string(kind.name), names[i], "error", err)
+		}
+		return err
+	})
+	return len(names), failed, nil
+}
+
 func (s *Purger) beat(ctx context.Context) (*heartbeat, error) {
 	slot, err := s.heartbeats.Update(ctx, sweepHeartbeat, func(slot *store.Slot[heartbeat]) error {
 		if slot.Record == nil {
+			if err := s.machines.pairing.check(ctx); err != nil {
+				return err
+			}
 			slot.Record = &heartbeat{}
 		}
 		slot.Record.At = s.clock.now().Truncate(time.Minute)
@@ -114,11 +144,21 @@ func (s *Purger) sweepMachine(ctx context.Context, name string) error {
 func (s *Purger) sweepFleet(ctx context.Context, name string) error {
 	f, err := s.fleets.change(ctx, name, anyID, func(f *fleet.Fleet) error {
 		now := s.clock.now()
-		owed, err := s.findOwedRevisions(ctx, f, now)
-		if err == nil {
-			f.GiveUpOldRevisions(now, owed)
+		if !f.HasOldSealedRevision(now) {
+			f.OwedSearch = fleet.OwedSearch{}
+			f.GiveUpOldRevisions(now, nil)
+			return nil
 		}
-		return err
+		search, err := s.searchOwedRevisions(ctx, f, now)
+		if err != nil {
+			return err
+		}
+		f.OwedSearch = search
+		if search.Cursor == "" {
+			f.OwedSearch = fleet.OwedSearch{}
+			f.GiveUpOldRevisions(search.Began, search.Owed)
+		}
+		return nil
 	})
 	if err == nil {
 		_, err = s.fleets.purgeRevisions(ctx, f)
@@ -129,29 +169,35 @@ func (s *Purger) sweepFleet(ctx context.Context, name string) error {
 	return err
 }
 
-// findOwedRevisions returns the numbers of the sealed revisions that a machine may still ask for. No machine
-// begins to wait for an old revision, so one that is not found here is never needed again.
-func (s *Purger) findOwedRevisions(ctx context.Context, f *fleet.Fleet, now time.Time) (map[int]bool, error) {
-	owed := map[int]bool{}
-	if !f.HasOldSealedRevision(now) {
-		return owed, nil
+// searchOwedRevisions takes one stint further the search for the sealed revisions that a machine may still ask for. No
+// machine begins to wait for an old revision, so one that was old at the start and is not found is never needed again.
+func (s *Purger) searchOwedRevisions(ctx context.Context, f *fleet.Fleet, now time.Time) (fleet.OwedSearch, error) {
+	search := fleet.OwedSearch{Began: cmp.Or(f.OwedSearch.Began, now), Owed: map[int]bool{}}
+	maps.Copy(search.Owed, f.OwedSearch.Owed)
+	ctx, stint, err := WithStint(ctx, f.OwedSearch.Cursor)
+	if err != nil {
+		return search, err
 	}
 	// A check-in that was just in time may not have stored its release yet.
 	asOf := now.Add(-time.Minute)
-	err := s.machines.Each(ctx, fleet.MachinePrefix(f.Name), func(m *machine.Machine) {
+	err = scanRecords(ctx, s.machines.Table, fleet.MachinePrefix(f.Name), func(m *machine.Machine) {
 		m.ApplyDeadlines(asOf)
 		if m.Origin.FleetID == f.ID && m.Sealed && m.IsWaiting() {
-			owed[m.Origin.Revision] = true
+			search.Owed[m.Origin.Revision] = true
 		}
 	})
-	return owed, err
+	search.Cursor = stint.Next
+	return search, ignoreUnfinished(err)
 }
 
 // LastSweep returns the minute in which a sweep last began, or zero if none ever has.
 func (s *Purger) LastSweep(ctx context.Context) (time.Time, error) {
 	last, err := s.heartbeats.Find(ctx, sweepHeartbeat)
-	if err != nil || last == nil {
+	if err != nil {
 		return time.Time{}, err
+	}
+	if last == nil {
+		return time.Time{}, s.machines.pairing.check(ctx)
 	}
 	return last.At, nil
 }

@@ -3,6 +3,10 @@ package service
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
 
 	"kindling/internal/fleet"
 	"kindling/internal/machine"
@@ -22,17 +26,35 @@ const (
 	orphaned                  // no record will ever delete it
 )
 
-// useOf is the one place that decides whether an object is still wanted.
+// useOf is the one place that decides whether an object is still wanted. A damaged record keeps its objects until an
+// operator discards it.
 func (s *Purger) useOf(ctx context.Context, key string) (objectUse, error) {
+	use, isUnknownName, err := s.readUse(ctx, key)
+	if store.IsDamaged(err) {
+		return wanted, nil
+	}
+	if isUnknownName && !strings.HasPrefix(key, ProbePrefix) {
+		err = s.machines.pairing.check(ctx)
+	}
+	return use, err
+}
+
+func (s *Purger) readUse(ctx context.Context, key string) (use objectUse, isUnknownName bool, err error) {
 	if name, id, ok := machine.ParseObjectKey(machine.BundlePrefix, key); ok {
-		m, err := s.machines.Find(ctx, name)
-		return useOfBundle(m, id), err
+		slot, err := s.machines.Get(ctx, name)
+		if err != nil {
+			return wanted, false, err
+		}
+		return useOfBundle(slot.Record, id), slot.IsUnused(), nil
 	}
 	if name, id, ok := machine.ParseObjectKey(fleet.RevisionPrefix, key); ok {
-		f, err := s.fleets.Find(ctx, name)
-		return useOfRevision(f, id), err
+		slot, err := s.fleets.Get(ctx, name)
+		if err != nil {
+			return wanted, false, err
+		}
+		return useOfRevision(slot.Record, id), slot.IsUnused(), nil
 	}
-	return foreign, nil
+	return foreign, false, nil
 }
 
 func useOfBundle(m *machine.Machine, id string) objectUse {
@@ -84,50 +106,58 @@ func (s *Purger) DeleteIfUnwanted(ctx context.Context, key string) (deleted bool
 	return true, nil
 }
 
-// Reconcile calls DeleteIfUnwanted for every stored object, in case its event was lost.
+// Reconcile calls DeleteIfUnwanted for every stored object, in case its event was lost. In a stint, it counts the
+// objects that this stint has met.
 func (s *Purger) Reconcile(ctx context.Context) (deleted, kept int, err error) {
-	deletedKeys, total, err := s.visitObjects(ctx, s.DeleteIfUnwanted)
-	noteChanges(ctx, len(deletedKeys) > 0)
-	noteDetail(ctx, "objects deleted: %d", len(deletedKeys))
-	return len(deletedKeys), total - len(deletedKeys), err
+	var deletions atomic.Int64
+	total, err := s.visitObjects(ctx, func(key string) error {
+		isDeleted, err := s.DeleteIfUnwanted(ctx, key)
+		if isDeleted {
+			deletions.Add(1)
+		}
+		return err
+	})
+	deleted = int(deletions.Load())
+	noteChanges(ctx, deleted > 0)
+	noteDetail(ctx, "objects deleted: %d", deleted)
+	return deleted, total - deleted, ignoreUnfinished(err)
 }
 
-// Orphans returns the keys of the objects that no record will ever delete.
-func (s *Purger) Orphans(ctx context.Context) ([]string, error) {
-	orphans, _, err := s.visitObjects(ctx, func(ctx context.Context, key string) (bool, error) {
+// Orphans returns the keys of the objects that no record will ever delete. It returns some with ErrUnfinished too.
+func (s *Purger) Orphans(ctx context.Context) (orphans []string, err error) {
+	var mu sync.Mutex
+	_, err = s.visitObjects(ctx, func(key string) error {
 		use, err := s.useOf(ctx, key)
 		if err != nil || use != orphaned {
-			return false, err
+			return err
 		}
-		return store.Exists(ctx, s.objects, key) // it may have been listed just before its purge
+		isStored, err := store.Exists(ctx, s.objects, key) // it may have been listed just before its purge
+		if isStored {
+			mu.Lock()
+			defer mu.Unlock()
+			orphans = append(orphans, key)
+		}
+		return err
 	})
+	slices.Sort(orphans)
 	return orphans, err
 }
 
-// visitObjects calls visit for every object under ObjectPrefixes, several at once. It returns the
-// keys for which visit returned true, and how many keys there were.
-func (s *Purger) visitObjects(
-	ctx context.Context, visit func(ctx context.Context, key string) (bool, error),
-) (selected []string, total int, err error) {
-	visitPage := func(keys []string) error {
-		results := make([]bool, len(keys))
-		_, err := s.workers.forEach(ctx, len(keys), func(i int) (err error) {
-			results[i], err = visit(ctx, keys[i])
-			return err
-		})
-		for i, key := range keys {
-			if results[i] {
-				selected = append(selected, key)
-			}
+// visitObjects calls visit for every object under ObjectPrefixes, several at once, and counts them.
+func (s *Purger) visitObjects(ctx context.Context, visit func(key string) error) (total int, err error) {
+	visitPage := func(q store.Query) (string, error) {
+		keys, next, err := s.objects.List(ctx, q)
+		if err != nil {
+			return "", err
 		}
 		total += len(keys)
-		return err
+		_, err = s.workers.forEach(ctx, len(keys), func(i int) error { return visit(keys[i]) })
+		return next, err
 	}
 	for _, prefix := range ObjectPrefixes {
-		q := store.Query{Prefix: prefix, Limit: MaxPage}
-		if err := store.EachPage(ctx, q, s.objects.List, visitPage); err != nil {
-			return selected, total, fmt.Errorf("going through %s: %w", prefix, err)
+		if err := scan(ctx, prefix, store.Query{Prefix: prefix, Limit: MaxPage}, visitPage); err != nil {
+			return total, fmt.Errorf("going through %s: %w", prefix, err)
 		}
 	}
-	return selected, total, nil
+	return total, nil
 }

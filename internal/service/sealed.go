@@ -1,6 +1,7 @@
 package service
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -50,15 +51,20 @@ func (s *sealedConfigs) release(ctx context.Context, m *machine.Machine, key tok
 	if revision == nil {
 		return s.withhold(ctx, m, "the fleet no longer has the revision that this machine fetched: replace the machine")
 	}
-	config, options, err := s.fleets.loadRevision(ctx, f, revision)
+	loaded, err := s.fleets.loadRevision(ctx, f, revision)
 	if err != nil {
 		return CheckedIn{}, err
 	}
-	whole, err := s.bundles.sealedPart(m, key, config, options)
+	whole, err := s.bundles.sealedPart(m, key, loaded.config, loaded.options)
 	if err != nil {
+		loaded.release()
 		return CheckedIn{}, err
 	}
-	return CheckedIn{Machine: m, Sealed: cutPiece(whole, from)}, nil
+	piece := cutPiece(whole, from)
+	// The piece is in use until it has been sent, which ends the request.
+	loaded.shrinkTo(len(piece.Contents))
+	context.AfterFunc(ctx, loaded.release)
+	return CheckedIn{Machine: m, Sealed: piece}, nil
 }
 
 func (s *sealedConfigs) withhold(ctx context.Context, m *machine.Machine, reason string) (CheckedIn, error) {
@@ -78,7 +84,8 @@ func cutPiece(whole []byte, from int) *SealedPiece {
 	sum := sha256.Sum256(whole)
 	start := min(from, len(whole))
 	end := min(start+maxSealedPiece, len(whole))
-	piece := &SealedPiece{Contents: whole[start:end], From: start, Digest: hex.EncodeToString(sum[:])}
+	contents := bytes.Clone(whole[start:end]) // so that a slow machine does not keep the whole in memory
+	piece := &SealedPiece{Contents: contents, From: start, Digest: hex.EncodeToString(sum[:])}
 	if end < len(whole) {
 		piece.Next = end
 	}

@@ -38,6 +38,15 @@ type Config struct {
 	AuditRetention time.Duration
 	// SigningRegion is the AWS region that a check-in is signed for. It is empty where nothing verifies signatures.
 	SigningRegion string
+	// RingLag is how long after a change of the ring its store may still answer with the one before.
+	RingLag time.Duration
+	// TableIsApart says that the records can be emptied or replaced without the objects. See pairing.go.
+	TableIsApart bool
+	// CanReadBundles says that a bundle can be read, and so be checked against its hash.
+	CanReadBundles bool
+	// ConfigMemory is how many bytes the machines' requests may use for large configs at once. Zero is for a process
+	// that has one request at a time.
+	ConfigMemory int64
 	// Validate is passed in, so that only the admin function links a validator.
 	Validate ValidateFunc
 	// Unchecked takes the place of Validate for a request with NoCheck.
@@ -68,6 +77,8 @@ type Service struct {
 	Clusters *Clusters
 	Keys     *Keys
 	Trail    *Trail
+	Repairs  *Repairs
+	Backups  *Backups
 
 	// NamedTokens is only for `kindling serve`.
 	NamedTokens *NamedTokens
@@ -87,7 +98,7 @@ func New(c Config) *Service {
 	heartbeats := newHeartbeatTable(c.Records)
 	counters := &counters{records: c.Records, clock: clock, log: c.Log}
 	trail := newTrail(c, machines, counters)
-	bundles := &bundles{objects: c.Objects, signingRegion: c.SigningRegion}
+	bundles := &bundles{objects: c.Objects, canRead: c.CanReadBundles, signingRegion: c.SigningRegion}
 	verifier := identity.NewVerifier(c.Now)
 	trusts := newTrustTable(c.Records)
 	proofs := &proofs{trusts: trusts, verifier: verifier, machines: machines, counters: counters, trail: trail}
@@ -95,6 +106,7 @@ func New(c Config) *Service {
 	validator := &validator{
 		checkConfig: c.Validate, readUnchecked: c.Unchecked,
 		secrets: c.Secrets, trusts: trusts, verifiesAWSSignatures: c.VerifiesAWSSignatures(),
+		memory: newMemory(c.ConfigMemory / 4),
 	}
 	latches := &Latches{
 		table: newLatchTable(c.Records), heartbeats: heartbeats, machines: machines, counters: counters,
@@ -127,9 +139,16 @@ func New(c Config) *Service {
 			table: trusts, verifier: verifier, machines: machines, fleets: fleets, clock: clock, log: c.Log,
 		},
 		Clusters: newClusters(c, machines),
-		Keys:     &Keys{ring: ring, machines: machines, fleets: fleets, clock: clock, random: c.Random},
-		Trail:    trail,
-		Latches:  latches,
+		Keys: &Keys{
+			ring: ring, ringLag: c.RingLag, machines: machines, fleets: fleets, clock: clock, random: c.Random,
+		},
+		Repairs: newRepairs(c, machines, fleets, bundles),
+		Backups: &Backups{
+			ring: ring, machines: machines, fleets: fleets, trusts: trusts, latches: latches.table,
+			clusters: newClusterTable(c.Records), heartbeats: heartbeats, trail: trail, clock: clock, workers: workers,
+		},
+		Trail:   trail,
+		Latches: latches,
 
 		NamedTokens: &NamedTokens{table: newNamedTokenTable(c.Records), clock: clock, random: c.Random},
 

@@ -31,7 +31,8 @@ type Trust struct {
 
 func newTrustTable(records store.Records) store.Table[Trust] {
 	format := func(*Trust) int64 { return store.TrustFormat }
-	return store.Table[Trust]{Records: records, Kind: "trust", Format: format}
+	isWhole := func(name string, t *Trust) bool { return t.Name == name && t.Kind != "" }
+	return store.Table[Trust]{Records: records, Kind: "trust", Format: format, IsWhole: isWhole}
 }
 
 func errNoTrust(name string) error {
@@ -152,8 +153,8 @@ func (s *Trusts) Get(ctx context.Context, name string) (*Trust, error) {
 	return trust, err
 }
 
-// List returns one page of trusts, and the cursor of the next.
-func (s *Trusts) List(ctx context.Context, q store.Query) (page []*Trust, next string, err error) {
+// List returns one page of trusts.
+func (s *Trusts) List(ctx context.Context, q store.Query) (store.Page[*Trust], error) {
 	q.Limit = min(q.Limit, maxTrustPage)
 	return s.table.Page(ctx, q)
 }
@@ -195,21 +196,21 @@ func (s *Trusts) Delete(ctx context.Context, name string) (*Trust, error) {
 
 func (s *Trusts) checkUnused(ctx context.Context, name string) error {
 	var fleets []string
-	err := s.fleets.Each(ctx, "", func(f *fleet.Fleet) {
+	err := scanRecords(ctx, s.fleets.Table, "", func(f *fleet.Fleet) {
 		if f.State() == fleet.Active && f.Options.Trust == name {
 			fleets = append(fleets, f.Name)
 		}
 	})
-	if err != nil {
-		return err
-	}
 	if len(fleets) > 0 {
 		return refusal.New(refusal.InUse, "trust %s is needed by fleet %s: apply it with another trust, or revoke it",
 			name, naming.Summarize(fleets))
 	}
+	if err != nil {
+		return err
+	}
 
 	var machines, refreshing []string
-	err = s.machines.Each(ctx, "", func(m *machine.Machine) {
+	err = scanRecords(ctx, s.machines.Table, "", func(m *machine.Machine) {
 		m.ApplyDeadlines(s.clock.now())
 		if m.Trust == name && m.IsWaiting() {
 			machines = append(machines, m.Name)
@@ -218,9 +219,6 @@ func (s *Trusts) checkUnused(ctx context.Context, name string) error {
 			refreshing = append(refreshing, m.Name)
 		}
 	})
-	if err != nil {
-		return err
-	}
 	if len(machines) > 0 {
 		return refusal.New(refusal.InUse, "trust %s is needed by machine %s: "+
 			"wait until it has checked in and has all that it is owed, or revoke it", name, naming.Summarize(machines))
@@ -229,5 +227,5 @@ func (s *Trusts) checkUnused(ctx context.Context, name string) error {
 		return refusal.New(refusal.InUse, "trust %s is needed by machine %s, for the refresh of its secret files: "+
 			"revoke or delete it first", name, naming.Summarize(refreshing))
 	}
-	return nil
+	return err
 }

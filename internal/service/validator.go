@@ -18,6 +18,8 @@ type validator struct {
 	secrets               store.Secrets
 	trusts                store.Table[Trust]
 	verifiesAWSSignatures bool
+	// memory is apart from that of the boots, which must not wait for an operator.
+	memory *memory
 }
 
 // validate returns the config and the options in the form in which they are hashed and stored. The

@@ -13,8 +13,6 @@ const (
 	// tombstoneLife is far longer than any request, ticket or event that could still name the record (rule 3).
 	//mutant:tombstone-life
 	tombstoneLife = 7 * 24 * time.Hour
-	// ScanPage is the size of a page when a whole listing is read.
-	ScanPage = 1000
 )
 
 // Table reads and writes the records of one kind, as JSON.
@@ -27,6 +25,8 @@ type Table[T any] struct {
 	Format func(*T) int64
 	// Expires, if it is set, returns when the store may drop a record, or zero for never.
 	Expires func(*T) time.Time
+	// IsWhole, if it is set, reports whether a record has all that its readers rely on, and has the name.
+	IsWhole func(name string, record *T) bool
 	// AroundGroupWrite, if it is set, is in charge of each write of a record that is in a group, or was until
 	// now. It gets the stored record and the new one, either of which may be nil.
 	AroundGroupWrite func(ctx context.Context, before, after *T, write func() error) error
@@ -44,6 +44,9 @@ type Slot[T any] struct {
 
 // Name returns the name under which the slot is stored.
 func (s *Slot[T]) Name() string { return s.stored.Name }
+
+// IsUnused reports whether the name has neither a record nor a tombstone.
+func (s *Slot[T]) IsUnused() bool { return s.stored.Version == 0 }
 
 // Delete turns the slot into a tombstone. Its version goes on counting, so a writer that read the
 // old record can never overwrite a later one of the same name (rule 3).
@@ -75,10 +78,25 @@ func (t Table[T]) Find(ctx context.Context, name string) (*T, error) {
 
 func (t Table[T]) decode(item Item) (*Slot[T], error) {
 	slot := &Slot[T]{stored: item}
-	if err := json.Unmarshal(item.Data, slot); err != nil {
-		return nil, fmt.Errorf("decoding %s %s: %w", t.Kind, item.Name, err)
+	isWhole := json.Unmarshal(item.Data, slot) == nil
+	if slot.Record == nil {
+		isWhole = isWhole && !slot.DeletedAt.IsZero()
+	} else if t.IsWhole != nil {
+		isWhole = isWhole && t.IsWhole(item.Name, slot.Record)
+	}
+	if !isWhole {
+		return nil, &DamagedError{Kind: t.Kind, Name: item.Name}
 	}
 	return slot, nil
+}
+
+// Decode returns the record in an item's data, which is nil for a tombstone. Its only error is a DamagedError.
+func (t Table[T]) Decode(item Item) (*T, error) {
+	slot, err := t.decode(item)
+	if err != nil {
+		return nil, err
+	}
+	return slot.Record, nil
 }
 
 // Save writes the slot over the version that was read, or returns ErrConflict. If the slot has not
@@ -170,34 +188,6 @@ func (t Table[T]) UpdateSlot(ctx context.Context, slot *Slot[T], change func(*Sl
 		return nil, err
 	}
 	return slot, changeErr
-}
-
-// Page lists records, and leaves out tombstones.
-func (t Table[T]) Page(ctx context.Context, q Query) (records []*T, next string, err error) {
-	items, next, err := t.Records.List(ctx, t.Kind, q)
-	if err != nil {
-		return nil, "", fmt.Errorf("listing %s records: %w", t.Kind, err)
-	}
-	for _, item := range items {
-		slot, err := t.decode(item)
-		if err != nil {
-			return nil, "", err
-		}
-		if slot.Record != nil {
-			records = append(records, slot.Record)
-		}
-	}
-	return records, next, nil
-}
-
-// Each visits every record whose name has the prefix.
-func (t Table[T]) Each(ctx context.Context, prefix string, visit func(*T)) error {
-	return EachPage(ctx, Query{Prefix: prefix, Limit: ScanPage}, t.Page, func(records []*T) error {
-		for _, record := range records {
-			visit(record)
-		}
-		return nil
-	})
 }
 
 // Due names the records that are due at the time. It reads an index, which may lag.

@@ -24,10 +24,17 @@ const (
 	SkippedWrites    Metric = "SkippedWrites"
 )
 
-// Metrics writes CloudWatch's embedded metric format. A nil *Metrics writes nothing.
+// Collector keeps metrics in the process, for a host that is asked for them.
+type Collector interface {
+	Add(metric Metric, value float64, reason string)
+	Answered(route string, status int, took time.Duration)
+}
+
+// Metrics writes CloudWatch's embedded metric format, unless it has a Collector. A nil *Metrics writes nothing.
 type Metrics struct {
-	Out   io.Writer
-	Stack string
+	Out       io.Writer
+	Stack     string
+	Collector Collector
 
 	mu sync.Mutex
 }
@@ -37,6 +44,13 @@ func (m *Metrics) Add(metric Metric, value float64) { m.write(metric, value, "")
 
 // Refused counts a refusal under its reason.
 func (m *Metrics) Refused(reason string) { m.write(Refusals, 1, reason) }
+
+// Answered counts a request. On a stack API Gateway does that.
+func (m *Metrics) Answered(route string, status int, took time.Duration) {
+	if m != nil && m.Collector != nil {
+		m.Collector.Answered(route, status, took)
+	}
+}
 
 // These types are the "_aws" member of a line, which tells CloudWatch which other members are metrics
 // and which are their dimensions.
@@ -65,6 +79,10 @@ func (metric Metric) unit() string {
 
 func (m *Metrics) write(metric Metric, value float64, reason string) {
 	if m == nil {
+		return
+	}
+	if m.Collector != nil {
+		m.Collector.Add(metric, value, reason)
 		return
 	}
 	line := map[string]any{"Stack": m.Stack, string(metric): value}

@@ -51,6 +51,7 @@ func (w *World) checkLeaks() {
 	places := map[string][]byte{
 		"a log, metric or error": []byte(w.Output()),
 		"the database":           Must(os.ReadFile(filepath.Join(w.Dir, "kindling.db")))(w.T),
+		"the journal":            Must(os.ReadFile(filepath.Join(w.Dir, "kindling.journal")))(w.T),
 		"the audit trail":        Must(os.ReadFile(filepath.Join(w.Dir, "audit.db")))(w.T),
 	}
 	for place, data := range places {

@@ -90,6 +90,7 @@ func (w *World) Restart() {
 		Metrics:       &telemetry.Metrics{Out: w, Stack: "test"},
 
 		AuditRetention: w.AuditRetention,
+		CanReadBundles: true,
 	})
 	w.mu.Lock()
 	defer w.mu.Unlock()

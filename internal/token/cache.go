@@ -14,9 +14,9 @@ const (
 	maxAge = 5 * time.Minute
 	// reloadGap is the least time between two loads, so that forged tokens cannot flood the ring's store.
 	reloadGap = 2 * time.Second
-	// visibleAfter is the age from which a key is sure to be in a loaded ring. It allows for clocks
+	// VisibleAfter is the age from which a key is sure to be in a loaded ring. It allows for clocks
 	// that differ and for a store that lags.
-	visibleAfter = time.Minute
+	VisibleAfter = time.Minute
 	// reloadTimeout bounds a reload, so that a request has time to go on with the ring that is cached.
 	reloadTimeout = time.Second
 )
@@ -98,8 +98,8 @@ func (c *Cache) mayLackKey(createdAt, now time.Time) bool {
 	if c.ring == nil {
 		return true
 	}
-	isTooNewForLastLoad := createdAt.After(c.loadedAt.Add(-visibleAfter))
-	isFromTheFuture := createdAt.After(now.Add(visibleAfter))
+	isTooNewForLastLoad := createdAt.After(c.loadedAt.Add(-VisibleAfter))
+	isFromTheFuture := createdAt.After(now.Add(VisibleAfter))
 	return isTooNewForLastLoad && !isFromTheFuture
 }
 

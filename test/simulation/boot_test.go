@@ -106,7 +106,7 @@ func (w *world) machineAt(location string) *machineHistory {
 // checkBootError requires a good reason for a refusal that is final.
 func (w *world) checkBootError(p pointer, began time.Time, err error) {
 	reason := refusal.ReasonOf(err)
-	if reason == "" || reason == refusal.OverLimit {
+	if reason == "" || reason == refusal.OverLimit || reason == refusal.Unavailable {
 		return
 	}
 	w.seen[bootRefused(reason)]++

@@ -19,6 +19,7 @@ import (
 	"kindling/internal/service"
 	awsstore "kindling/internal/store/aws"
 	"kindling/internal/telemetry"
+	"kindling/internal/token"
 )
 
 // workers is the number of connections that the SDK keeps open to each host.
@@ -57,6 +58,7 @@ func (e Env) serviceConfig(bucket *awsstore.Bucket) service.Config {
 		Now:            now,
 		Random:         rand.Reader,
 		Workers:        workers,
+		TableIsApart:   true,
 		Log:            telemetry.NewLogger(e.Out),
 		Metrics:        &telemetry.Metrics{Out: e.Out, Stack: e.require("KINDLING_STACK")},
 	}
@@ -76,15 +78,19 @@ func (e Env) bucket() *awsstore.Bucket {
 	client := s3.NewFromConfig(e.awsConfig("AWS_ENDPOINT_URL_S3"), func(o *s3.Options) {
 		o.UsePathStyle = o.BaseEndpoint != nil
 	})
-	return awsstore.NewBucket(client, e.require("KINDLING_BUCKET"), e.Getenv("KINDLING_KMS_KEY"))
+	isDualStack := e.Getenv("KINDLING_DUAL_STACK") == "true"
+	return awsstore.NewBucket(client, e.require("KINDLING_BUCKET"), e.Getenv("KINDLING_KMS_KEY"), isDualStack)
 }
 
 // addSecrets adds the key ring and the secret files, for the functions that handle tokens.
-func (e Env) addSecrets(c *service.Config) {
+func (e Env) addSecrets(c *service.Config) *awsstore.Ring {
 	client := secretsmanager.NewFromConfig(e.awsConfig("AWS_ENDPOINT_URL_SECRETS_MANAGER"))
-	c.Ring = &awsstore.Ring{Client: client, ID: e.require("KINDLING_KEY_RING")}
+	ring := &awsstore.Ring{Client: client, ID: e.require("KINDLING_KEY_RING")}
+	c.Ring = ring
+	c.RingLag = token.VisibleAfter
 	c.Secrets = &awsstore.Secrets{Client: client, Prefix: e.secretPrefix()}
 	c.SigningRegion = e.require("AWS_REGION")
+	return ring
 }
 
 func (e Env) secretPrefix() string { return "kindling/" + e.require("KINDLING_STACK") + "/" }

@@ -22,11 +22,14 @@ func Register(env Env) HTTPHandler {
 func Admin(env Env, validate, unchecked service.ValidateFunc) HTTPHandler {
 	bucket := env.bucket()
 	config := env.serviceConfig(bucket)
-	env.addSecrets(&config)
+	ring := env.addSecrets(&config)
 	config.Validate = validate
 	config.Unchecked = unchecked
 	svc := service.New(config)
-	host := doctor.Host{Bucket: awsstore.Settings{Bucket: bucket}, SecretPrefix: env.secretPrefix()}
+	host := doctor.Host{
+		Bucket: awsstore.Settings{Bucket: bucket}, SecretPrefix: env.secretPrefix(),
+		CheckRingIsWritable: ring.CheckWritable,
+	}
 	routes := server.AdminRoutes(svc, doctor.New(svc, config, host))
 	return newGatewayHandler(config, routes, env.Getenv("KINDLING_ENDPOINT"))
 }

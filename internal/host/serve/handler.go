@@ -2,8 +2,8 @@ package serve
 
 import (
 	"crypto/subtle"
-	"io/fs"
 	"net/http"
+	"net/netip"
 	"slices"
 
 	"kindling/internal/doctor"
@@ -15,21 +15,23 @@ import (
 // adminIdentity is the name under which the holder of the admin token is logged and recorded.
 const adminIdentity = "admin-token"
 
-// NewHandler serves every route of a service that was made from the config, and the folder's downloads.
-func NewHandler(folder *bolt.Folder, endpoint string, svc *service.Service, c service.Config) http.Handler {
+// NewHandler serves every route of a service that was made from the config, and the folder's downloads. It believes
+// what the proxies say of a caller's address.
+func NewHandler(
+	folder *bolt.Folder, endpoint string, svc *service.Service, c service.Config, proxies ...netip.Prefix,
+) http.Handler {
 	identify := func(r *http.Request) server.RequestInfo {
 		info := identifyBearer(r, folder.AdminToken, svc.NamedTokens)
 		info.Endpoint = endpoint
+		info.Address = forwardedAddress(r, proxies)
 		return info
 	}
-	download := server.DownloadRoute(bolt.DownloadPath+"{key...}", func(r *http.Request) (fs.File, error) {
-		return folder.Objects.OpenSigned(r.PathValue("key"), r.URL.Query())
-	})
+	downloads := downloads{objects: folder.Objects, boots: svc.Boots}
 	routes := slices.Concat(
 		server.MachineRoutes(svc),
-		server.AdminRoutes(svc, doctor.New(svc, c, doctor.Host{})),
+		server.AdminRoutes(svc, doctor.New(svc, c, doctor.Host{CheckRingIsWritable: folder.CheckRingIsWritable})),
 		server.TokenRoutes(svc),
-		[]server.Route{download},
+		[]server.Route{server.DownloadRoute(bolt.DownloadPath+"{key...}", downloads.open)},
 	)
 	return server.New(server.Config{Routes: routes, Identify: identify, Log: c.Log, Metrics: c.Metrics})
 }

@@ -10,33 +10,37 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
+	"runtime"
 	"time"
 
-	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 
 	"kindling/internal/service"
 	"kindling/internal/store"
 	"kindling/internal/store/bolt"
+	"kindling/internal/telemetry"
 	"kindling/internal/validate"
 )
 
 const (
-	// maxConnections is how many are handled at once. More wait in the kernel's queue.
-	maxConnections = 4096
-	workers        = 32
-	shutdownGrace  = 5 * time.Second
-	sweepInterval  = 2 * time.Second
-	tidyInterval   = 5 * time.Minute
+	workers       = 32
+	shutdownGrace = 5 * time.Second
+	sweepInterval = 2 * time.Second
+	tidyInterval  = 5 * time.Minute
+	// configMemory is room for four boots of the largest config at once, which keeps four cores busy.
+	configMemory = 64 << 20
+	// ballastSize makes the garbage collector wait for that much more garbage. The live heap is a few MB, so it would
+	// otherwise run after every few boots. The ballast itself is never touched, and so takes no memory.
+	ballastSize = 32 << 20
 )
 
-// Listen listens on a TCP address, and accepts no more connections than a Server can handle.
-func Listen(address string) (net.Listener, error) {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	return netutil.LimitListener(listener, maxConnections), nil
+// Settings is what a Server is told. Only Endpoint and Log are required.
+type Settings struct {
+	Endpoint       string // where machines reach it
+	AuditRetention time.Duration
+	TrustedProxies []netip.Prefix
+	Log            *slog.Logger
 }
 
 // Server is the service on one folder.
@@ -44,13 +48,14 @@ type Server struct {
 	folder  *bolt.Folder
 	purger  *service.Purger
 	handler http.Handler
+	metrics *collector
 	log     *slog.Logger
 }
 
-// New makes a Server that machines reach at the endpoint. The caller closes the folder after Run.
-// An auditRetention of zero stands for the default.
-func New(folder *bolt.Folder, endpoint string, auditRetention time.Duration, log *slog.Logger) *Server {
-	objects := &checkedObjects{Objects: folder.Objects, log: log}
+// New makes a Server. The caller closes the folder after Run.
+func New(folder *bolt.Folder, settings Settings) *Server {
+	s := &Server{folder: folder, metrics: newCollector(), log: settings.Log}
+	objects := &checkedObjects{Objects: folder.Objects, log: s.log}
 	config := service.Config{
 		Records:   folder.Records,
 		Objects:   objects,
@@ -62,19 +67,39 @@ func New(folder *bolt.Folder, endpoint string, auditRetention time.Duration, log
 		Now:       time.Now,
 		Random:    rand.Reader,
 		Workers:   workers,
-		Log:       log,
+		Log:       s.log,
+		Metrics:   &telemetry.Metrics{Collector: s.metrics},
 
-		AuditRetention: auditRetention,
+		AuditRetention: settings.AuditRetention,
+		CanReadBundles: true,
+		ConfigMemory:   configMemory,
 	}
 	svc := service.New(config)
-	objects.purger = svc.Purger
-	return &Server{folder: folder, purger: svc.Purger, handler: NewHandler(folder, endpoint, svc, config), log: log}
+	objects.purger, s.purger = svc.Purger, svc.Purger
+	s.handler = NewHandler(folder, settings.Endpoint, svc, config, settings.TrustedProxies...)
+	return s
 }
 
-// Run serves until the context ends, and then lets the requests that are under way finish.
-func (s *Server) Run(ctx context.Context, listener net.Listener) error {
+// Run serves until the context ends, and then lets the requests that are under way finish. The listener for the
+// metrics may be nil.
+func (s *Server) Run(ctx context.Context, listener, metricsListener net.Listener) error {
+	defer runtime.KeepAlive(make([]byte, ballastSize))
+	group, ctx := errgroup.WithContext(ctx)
+	s.serveHTTP(ctx, group, listener, s.handler)
+	if metricsListener != nil {
+		mux := http.NewServeMux()
+		mux.Handle("GET /metrics", s.metrics.handler())
+		s.serveHTTP(ctx, group, metricsListener, mux)
+	}
+	// The tidy has a loop of its own, because it reads every object and must not hold up the sweep.
+	group.Go(func() error { return s.repeat(ctx, sweepInterval, "sweep failed", s.sweep) })
+	group.Go(func() error { return s.repeat(ctx, tidyInterval, "tidy failed", s.tidy) })
+	return group.Wait()
+}
+
+func (s *Server) serveHTTP(ctx context.Context, group *errgroup.Group, listener net.Listener, handler http.Handler) {
 	httpServer := &http.Server{
-		Handler:           s.handler,
+		Handler:           s.withHealth(handler),
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 		MaxHeaderBytes:    10 << 10,
 		ReadHeaderTimeout: 10 * time.Second,
@@ -82,7 +107,7 @@ func (s *Server) Run(ctx context.Context, listener net.Listener) error {
 		WriteTimeout:      10 * time.Minute,
 		IdleTimeout:       30 * time.Second,
 	}
-	group, ctx := errgroup.WithContext(ctx)
+	watchConnections(httpServer)
 	group.Go(func() error {
 		if err := httpServer.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			return err
@@ -90,7 +115,7 @@ func (s *Server) Run(ctx context.Context, listener net.Listener) error {
 		return nil
 	})
 	group.Go(func() error {
-		s.sweepUntilDone(ctx)
+		<-ctx.Done()
 		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
 		defer cancel()
 		if err := httpServer.Shutdown(grace); err != nil {
@@ -98,30 +123,31 @@ func (s *Server) Run(ctx context.Context, listener net.Listener) error {
 		}
 		return nil
 	})
-	return group.Wait()
 }
 
-// sweepUntilDone takes the place of the stack's schedule. Now and then it also does the work of the
-// bucket's lifecycle rule and of the tables' time to live.
-func (s *Server) sweepUntilDone(ctx context.Context) {
-	var lastTidy time.Time
+// repeat runs a job now, and again after each pause, until the context ends. It only logs a failure.
+func (s *Server) repeat(
+	ctx context.Context, pause time.Duration, failure string, job func(context.Context) error,
+) error {
 	for {
-		_, err := s.purger.Sweep(ctx)
-		if time.Since(lastTidy) > tidyInterval {
-			err = errors.Join(err, s.tidy(ctx))
-			lastTidy = time.Now()
-		}
-		if err != nil && ctx.Err() == nil {
-			s.log.ErrorContext(ctx, "sweep failed", "error", err)
+		if err := job(ctx); err != nil && ctx.Err() == nil {
+			s.log.ErrorContext(ctx, failure, "error", err)
 		}
 		select {
 		case <-ctx.Done():
-			return
-		case <-time.After(sweepInterval):
+			return nil
+		case <-time.After(pause):
 		}
 	}
 }
 
+// sweep takes the place of the stack's schedule.
+func (s *Server) sweep(ctx context.Context) error {
+	_, err := s.purger.Sweep(ctx)
+	return err
+}
+
+// tidy does the work of the bucket's lifecycle rule and of the tables' time to live.
 func (s *Server) tidy(ctx context.Context) error {
 	_, _, reconcileErr := s.purger.Reconcile(ctx)
 	dropErr := s.folder.Records.DropExpired(time.Now())

@@ -21,9 +21,11 @@ type Bucket struct {
 	kmsKey    string
 }
 
-// NewBucket makes a Bucket. Without a KMS key, objects get the bucket's default encryption.
-func NewBucket(client *s3.Client, name, kmsKey string) *Bucket {
-	return &Bucket{client: client, presigner: newPresigner(client.Options(), name), name: name, kmsKey: kmsKey}
+// NewBucket makes a Bucket. Without a KMS key, objects get the bucket's default encryption. With isDualStack its
+// URLs name the host that has IPv6 too. The client's own calls do not.
+func NewBucket(client *s3.Client, name, kmsKey string, isDualStack bool) *Bucket {
+	presigner := newPresigner(client.Options(), name, isDualStack)
+	return &Bucket{client: client, presigner: presigner, name: name, kmsKey: kmsKey}
 }
 
 // Put implements store.Objects.
@@ -49,6 +51,9 @@ func (b *Bucket) Put(ctx context.Context, key string, data []byte) error {
 // Get implements store.Objects.
 func (b *Bucket) Get(ctx context.Context, key string) ([]byte, error) {
 	out, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: &key})
+	if hasErrorCode(err, "NoSuchKey") {
+		return nil, store.ErrNotFound
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -27,13 +27,15 @@ type presigner struct {
 	bucketURL   func() (url.URL, error)
 }
 
-func newPresigner(options s3.Options, bucket string) presigner {
+func newPresigner(options s3.Options, bucket string, isDualStack bool) presigner {
+	isDualStack = isDualStack && options.BaseEndpoint == nil // an endpoint of one's own has no such twin
 	resolveBucketURL := func() (url.URL, error) {
 		endpoint, err := options.EndpointResolverV2.ResolveEndpoint(context.Background(), s3.EndpointParameters{
 			Bucket:         &bucket,
 			Region:         &options.Region,
 			Endpoint:       options.BaseEndpoint,
 			ForcePathStyle: &options.UsePathStyle,
+			UseDualStack:   &isDualStack,
 		})
 		return endpoint.URI, err
 	}

@@ -24,8 +24,10 @@ func TestURLsAreThoseOfThePresignClient(t *testing.T) {
 	credentials := aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
 		return aws.Credentials{AccessKeyID: "dummy", SecretAccessKey: "dummy", SessionToken: "ab+/="}, nil
 	})
+	const dualStack = aws.DualStackEndpointStateEnabled
 	for _, o := range []s3.Options{
 		{Region: "us-east-1"}, {Region: "eu-central-2"}, {Region: "cn-north-1"}, {Region: "us-gov-west-1"},
+		{Region: "eu-west-1", EndpointOptions: s3.EndpointResolverOptions{UseDualStackEndpoint: dualStack}},
 		{Region: "us-east-1", BaseEndpoint: new("http://127.0.0.1:1"), UsePathStyle: true},
 		{Region: "us-east-1", BaseEndpoint: new("https://127.0.0.1:443/s3/"), UsePathStyle: true},
 	} {
@@ -36,7 +38,8 @@ func TestURLsAreThoseOfThePresignClient(t *testing.T) {
 		for _, bucket := range []string{"plain-name", "name.with.dots"} {
 			for _, key := range []string{"machines/web-1.example/0123abcd", "a b+c=d%2F/é"} {
 				want, signedAt := presignWithSDK(t, client, bucket, key)
-				got, err := newPresigner(client.Options(), bucket).sign(t.Context(), key, signedAt)
+				isDualStack := o.EndpointOptions.UseDualStackEndpoint == dualStack
+				got, err := newPresigner(client.Options(), bucket, isDualStack).sign(t.Context(), key, signedAt)
 				if err != nil || got != want {
 					t.Errorf("got %s, %v\nwant %s", got, err, want)
 				}

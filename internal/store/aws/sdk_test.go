@@ -113,7 +113,7 @@ func TestDeleteFindsVersionsBetweenDeleteMarkers(t *testing.T) {
 		}
 		fmt.Fprint(w, "</ListVersionsResult>")
 	})
-	bucket := NewBucket(s3.NewFromConfig(config, func(o *s3.Options) { o.UsePathStyle = true }), "bucket", "")
+	bucket := NewBucket(s3.NewFromConfig(config, func(o *s3.Options) { o.UsePathStyle = true }), "bucket", "", false)
 	if err := bucket.Delete(t.Context(), "key"); err != nil {
 		t.Fatal(err)
 	}

@@ -31,7 +31,7 @@ func TestContract(t *testing.T) {
 	storetest.Run(t, func(t *testing.T) storetest.Stores {
 		server := httptest.NewUnstartedServer(nil)
 		f := open(t, t.TempDir(), "http://"+server.Listener.Addr().String())
-		config := service.Config{Now: time.Now, Log: slog.New(slog.DiscardHandler)}
+		config := service.Config{Records: f.Records, Now: time.Now, Log: slog.New(slog.DiscardHandler)}
 		server.Config.Handler = serve.NewHandler(f, "", service.New(config), config) // for the downloads
 		server.Start()
 		t.Cleanup(server.Close)

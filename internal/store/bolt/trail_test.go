@@ -50,7 +50,7 @@ func TestAnExpiredEntryIsDroppedWithItsIndexKeys(t *testing.T) {
 	}))
 }
 
-// The entries of the other secret cannot be decoded, so a read that touches one fails.
+// The entries of the other secret cannot be decoded, so it shows if a read touches one.
 func TestAQueryForOneSecretReadsNoOtherEntry(t *testing.T) {
 	trail := newTrail(t,
 		audit.Entry{ID: "1", Secret: "other"}, audit.Entry{ID: "2", Secret: "key"},
@@ -64,9 +64,11 @@ func TestAQueryForOneSecretReadsNoOtherEntry(t *testing.T) {
 	if err != nil || more || len(entries) != 1 {
 		t.Errorf("got %+v, %t, %v", entries, more, err)
 	}
-	for _, after := range []string{"0", "2"} {
-		if _, _, err := trail.Read(t.Context(), store.Span{After: after, Before: "~"}, 1); err == nil {
-			t.Errorf("the entry after %s was read without an error", after)
-		}
+	entries, more, err = trail.Read(t.Context(), store.Span{After: "0", Before: "~"}, 1)
+	if err != nil || !more || entries[0].ID != "1" || entries[0].Action != audit.Damaged {
+		t.Errorf("in the place of the damaged entry: %+v, %t, %v", entries, more, err)
+	}
+	if _, _, err := trail.Read(t.Context(), store.Span{After: "2", Before: "~"}, 1); err == nil {
+		t.Error("the entry of a later release was read without an error")
 	}
 }

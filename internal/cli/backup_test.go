@@ -1,0 +1,133 @@
+package cli_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"kindling/api"
+	. "kindling/internal/testkit"
+)
+
+func TestCommandsNameADamagedRecordAndGoOnWithTheRest(t *testing.T) {
+	t.Parallel()
+	w := New(t)
+	s := shellFor(w)
+	for _, name := range []string{"first", "broken", "last"} {
+		w.Create(name, api.CreateMachineRequest{})
+	}
+	w.EditRecord("machine", "broken", CutInHalf)
+	for _, command := range []string{"machine list", "machine list --json", "backup", "drain --yes"} {
+		out := s.run(1, command)
+		if named := strings.Count(out.stderr, "kindling discard machine broken"); named != 1 {
+			t.Errorf("%s names the record %d times: %s", command, named, out.stderr)
+		}
+		if command != "drain --yes" {
+			Contains(t, out.stdout, "first", "last")
+		}
+	}
+	if left := w.Objects("machines/"); len(left) != 1 {
+		t.Errorf("the drain left %v", left)
+	}
+	s.run(0, "discard machine broken")
+	s.run(0, "machine list")
+	s.run(0, "drain --yes")
+	Contains(t, s.run(1, "discard machine first").stderr, "no such damaged record")
+}
+
+func TestALongListingIsSortedAndWhole(t *testing.T) {
+	t.Parallel()
+	w := New(t)
+	w.Boot(w.Create("model", api.CreateMachineRequest{}))
+	const copies = 12_000
+	w.CopyMachine("model", "copy-", copies)
+	machines := runJSON[[]struct{ Name string }](shellFor(w), "machine list")
+	for i := 1; i < len(machines); i++ {
+		if machines[i-1].Name >= machines[i].Name {
+			t.Fatalf("%s comes before %s", machines[i-1].Name, machines[i].Name)
+		}
+	}
+	if lines := strings.Count(shellFor(w).run(0, "machine list").stdout, "registered"); lines != copies+1 {
+		t.Errorf("the table has %d machines, and the JSON %d", lines, len(machines))
+	}
+}
+
+// backupOfTwo returns the backup of a pending machine and a registered one.
+func backupOfTwo(w *World) string {
+	w.Create("a", api.CreateMachineRequest{})
+	w.Boot(w.Create("b", api.CreateMachineRequest{}))
+	return shellFor(w).run(0, "backup").stdout
+}
+
+func wantRestoredTwo(w *World) {
+	w.T.Helper()
+	if a, b := w.Show("a").State, w.Show("b").State; a != api.StateRevoked || b != api.StateUnapproved {
+		w.T.Errorf("the machines are %s and %s", a, b)
+	}
+}
+
+func TestRestoreReadsABackupAsPeopleSaveIt(t *testing.T) {
+	t.Parallel()
+	backup := backupOfTwo(New(t))
+	var indented strings.Builder
+	for line := range strings.Lines(backup) {
+		indented.Write(Must(json.MarshalIndent(json.RawMessage(line), "", "  "))(t))
+	}
+	inUTF16 := Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(backup))(t)
+	for _, text := range []string{
+		backup, "\ufeff" + backup, strings.ReplaceAll(backup, "\n", "\r\n"), strings.TrimSpace(backup),
+		indented.String(), inUTF16,
+	} {
+		w := New(t)
+		Contains(t, shellFor(w).pipe(text).run(0, "restore -").stdout, "restored 2 records")
+		wantRestoredTwo(w)
+	}
+}
+
+func TestRestoreNamesWhatIsWrongWithAFile(t *testing.T) {
+	t.Parallel()
+	backup := backupOfTwo(New(t))
+	lines := strings.SplitAfter(backup, "\n")
+	for _, c := range [][2]string{
+		{"", "not the output"},
+		{Ignition, "not the output"},
+		{CloudInit, "not the output"},
+		{"\x1f\x8b\x08", "compressed"},
+		{lines[0] + lines[1], "cut short"},
+		{backup[:len(backup)/2], "cut short"},
+		{lines[0] + lines[1] + lines[3], "was written with 2"},
+		{lines[0] + lines[1] + Marker, "damaged after 1 record"},
+		{`{"kindlingBackup":1,"begunAt":"yesterday"}`, "first line"},
+		{`{"kindlingBackup":99}`, "later release"},
+		{lines[0] + `{"kind":"` + strings.Repeat("x", 3<<20), "limit"},
+		{`{"Items":[],"NextToken":"more"}`, "cut short"},
+	} {
+		Contains(t, shellFor(New(t)).pipe(c[0]).run(1, "restore -").stderr, c[1])
+	}
+}
+
+func TestServeRefusesAFolderWithoutItsDatabaseUntilItIsRestored(t *testing.T) {
+	t.Parallel()
+	dir, aside := t.TempDir(), t.TempDir()
+	s, stop := startServe(t, dir)
+	s.pipe(Ignition).run(0, "machine create a --config -")
+	s.pipe(s.pipe(Ignition).run(0, "machine create b --config -").stdout).run(0, "fetch - --checkin")
+	stop()
+	moveAside := func(name string) { Check(t, os.Rename(filepath.Join(dir, name), filepath.Join(aside, name))) }
+	moveAside("kindling.db")
+	Contains(t, s.run(1, "serve --listen 127.0.0.1:0 --data", dir).stderr, "kindling.db", "Nothing was deleted")
+	if left := Must(os.ReadDir(filepath.Join(dir, "objects", "machines", "a")))(t); len(left) != 1 {
+		t.Errorf("left: %v", left)
+	}
+
+	moveAside("kindling.journal")
+	moveAside("objects")
+	s, _ = startServe(t, dir)
+	Contains(t, s.run(0, "restore", filepath.Join(aside, "kindling.db")).stdout, "restored 2 records")
+	Contains(t, s.run(0, "machine list").stdout, "revoked", "unapproved")
+	s.run(0, "doctor")
+}

@@ -1,0 +1,71 @@
+package serve
+
+import (
+	"io"
+	"net"
+	"net/http"
+	"testing"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestConnectionsThatStallMakeRoomAndOneThatIsBeingAnsweredStays(t *testing.T) {
+	t.Parallel()
+	for name, sent := range map[string]string{
+		"before a request": "",
+		"in the headers":   "GET / HTTP/1.1\r\nHo",
+		"in the body":      "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 100\r\n\r\n{",
+		"after an answer":  "GET / HTTP/1.1\r\nHost: a\r\n\r\n",
+		"in a download":    "GET /endless HTTP/1.1\r\nHost: a\r\n\r\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			const limit = 4
+			hasBegun, mayEnd := make(chan struct{}), make(chan struct{})
+			mux := http.NewServeMux()
+			mux.HandleFunc("/", func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
+			mux.HandleFunc("/slow", func(http.ResponseWriter, *http.Request) {
+				close(hasBegun)
+				<-mayEnd
+			})
+			mux.HandleFunc("/endless", func(w http.ResponseWriter, _ *http.Request) {
+				for err := error(nil); err == nil; {
+					_, err = w.Write(make([]byte, 1<<16))
+				}
+			})
+			inner, err := net.Listen("tcp", "127.0.0.1:0")
+			check(t, err)
+			server := &http.Server{Handler: mux} // It has no timeouts, so only the listener can make room.
+			watchConnections(server)
+			go func() { _ = server.Serve(newListener(inner, limit)) }()
+			defer server.Close()
+			get := func(path string) error {
+				client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+				resp, err := client.Get("http://" + inner.Addr().String() + path)
+				if err != nil {
+					return err
+				}
+				return resp.Body.Close()
+			}
+
+			slow := make(chan error)
+			go func() { slow <- get("/slow") }()
+			<-hasBegun
+			for range limit {
+				connection, err := net.Dial("tcp", inner.Addr().String())
+				check(t, err)
+				defer connection.Close()
+				_, err = io.WriteString(connection, sent)
+				check(t, err)
+			}
+			check(t, get("/"))
+			close(mayEnd)
+			check(t, <-slow)
+		})
+	}
+}

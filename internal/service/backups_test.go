@@ -1,0 +1,199 @@
+package service_test
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+	"time"
+
+	"kindling/api"
+	"kindling/client"
+	"kindling/internal/bootclient"
+	. "kindling/internal/testkit"
+)
+
+type backup []api.BackupPage
+
+func backUp(w *World) backup {
+	w.T.Helper()
+	w.Advance(time.Second)
+	defer w.Advance(time.Second)
+	return Must(client.Collect(w.Admin.Backup(w.T.Context())))(w.T)
+}
+
+func (b backup) restoreTo(w *World) (restored int, closed api.FinishRestoreResponse) {
+	w.T.Helper()
+	for _, page := range b {
+		restored += Must(w.Admin.Restore(w.T.Context(), api.RestoreRequest{Records: page.Records}))(w.T).Restored
+	}
+	return restored, Must(w.Admin.FinishRestore(w.T.Context(), api.FinishRestoreRequest{Since: b[0].ReadAt}))(w.T)
+}
+
+// restoreAfterLoss returns the service that has taken the place of one whose records are lost.
+func (b backup) restoreAfterLoss(lost *World, machines ...*bootclient.Machine) *World {
+	lost.T.Helper()
+	w := lost.AfterLoss()
+	b.restoreTo(w)
+	for _, m := range machines {
+		m.Pointer.Endpoint = w.Admin.Endpoint()
+		if m.Ticket != nil {
+			m.Ticket.Endpoint = w.Admin.Endpoint()
+		}
+	}
+	return w
+}
+
+func approve(w *World, name string) error {
+	return Err(w.Admin.ApproveMachine(w.T.Context(), name, api.ApproveMachineRequest{}))
+}
+
+func TestABackupHoldsNothingSecret(t *testing.T) {
+	t.Parallel()
+	w := New(t)
+	m := fetchedWithSecretFile(w)
+	Must(m.CheckIn(t.Context()))(t)
+	w.Apply("f", api.ApplyFleetRequest{})
+	token := Must(w.Admin.CreateToken(t.Context(), "deployer", api.CreateTokenRequest{Role: api.RoleViewer}))(t).Token
+	text := string(Must(json.Marshal(backUp(w)))(t))
+	Contains(t, text, `"kind":"machine","name":"a"`, `"kind":"fleet","name":"f"`)
+	for _, secret := range []string{Marker, string(joinToken), m.Key, m.Secret(), m.Pointer.Token, token, "deployer"} {
+		if strings.Contains(text, secret) {
+			t.Errorf("the backup has %q", secret)
+		}
+	}
+}
+
+func TestARestoreRevivesNoSpentPointerAndReleasesNothingAgain(t *testing.T) {
+	t.Parallel()
+	lost := New(t)
+	booting := fetchedWithSecretFile(lost)
+	pending := lost.Create("b", plain)
+	saved := backUp(lost)
+	wantFile(t, Must(booting.CheckIn(t.Context()))(t), joinToken)
+	lost.Boot(pending)
+
+	w := saved.restoreAfterLoss(lost, booting, pending)
+	Refused(t, pending.Fetch(t.Context()), 410, api.ReasonRevoked)
+	wantRefusal(t, api.ReasonRevoked)(booting.CheckIn(t.Context()))
+	booting.Key = strings.Repeat("ab", 32) // as a pod that has read the bundle
+	wantRefusal(t, api.ReasonRevoked)(booting.CheckIn(t.Context()))
+	if w.Sweep() > 0 {
+		t.Error("a purge is overdue")
+	}
+	wantFinding(w, "stored configs")
+}
+
+func TestARestoredKeyCountsOnlyAfterAnApprovalThatReleasesNothing(t *testing.T) {
+	t.Parallel()
+	lost := New(t)
+	m := fetchedWithSecretFile(lost)
+	wantFile(t, Must(m.CheckIn(t.Context()))(t), joinToken)
+
+	w := backUp(lost).restoreAfterLoss(lost, m)
+	Refused(t, reportStatus(m, api.Status{}), 401, api.ReasonUnauthorized, "restored", "approves")
+	if answer, _ := m.CheckIn(t.Context()); len(answer.Files) > 0 {
+		t.Error("the file was released before the approval")
+	}
+	w.Advance(40 * 24 * time.Hour)
+	w.Sweep()
+	Check(t, approve(w, "a"))
+	Check(t, reportStatus(m, api.Status{}))
+	if answer, _ := m.CheckIn(t.Context()); len(answer.Files) > 0 {
+		t.Error("the file was released again")
+	}
+}
+
+func TestARestoreRepeatsWhatTheTrailShowsToHaveEnded(t *testing.T) {
+	t.Parallel()
+	lost, ctx := newTrustWorld(t), t.Context()
+	lost.setTrust("unchanged", lost.tenantRule("ours"))
+	machines := map[string]*bootclient.Machine{}
+	for _, name := range []string{"revoked", "deleted", "replaced", "kept"} {
+		machines[name] = lost.Create(name, plain)
+		lost.Boot(machines[name])
+	}
+	fetch := guardedFleet(lost.World)
+	saved := backUp(lost.World)
+	Must(lost.Admin.RevokeMachine(ctx, "revoked"))(t)
+	Must(lost.Admin.DeleteMachine(ctx, "deleted", api.DeleteMachineRequest{}))(t)
+	lost.Create("replaced", api.CreateMachineRequest{Config: []byte(CloudInit), Replace: true})
+	lost.setTrust("nodes", lost.tenantRule("narrower"))
+	Must(signedCheckIn(lost.World, fetch(), node))(t)
+
+	w := lost.AfterLoss()
+	_, closed := saved.restoreTo(w)
+	if closed != (api.FinishRestoreResponse{Revoked: 3, Latched: 1, TrustsDeleted: 1}) {
+		t.Errorf("got %+v", closed)
+	}
+	for name := range machines {
+		if err := approve(w, name); (err == nil) != (name == "kept") {
+			t.Errorf("approving %s: %v", name, err)
+		}
+	}
+	Refused(t, Err(w.Admin.Trust(ctx, "nodes")), 404, api.ReasonNotFound)
+	Must(w.Admin.Trust(ctx, "unchanged"))(t)
+	wantRefusal(t, api.ReasonConflict)(signedCheckIn(w, guardedFleet(w)(), node))
+
+	restored, closed := saved.restoreTo(w)
+	if restored > 0 || closed != (api.FinishRestoreResponse{}) || w.Show("kept").State != api.StateRegistered {
+		t.Errorf("a second restore stored %d records and closed %+v", restored, closed)
+	}
+}
+
+func TestNoPointerOfARestoredFleetWorksAgain(t *testing.T) {
+	t.Parallel()
+	lost, ctx := New(t), t.Context()
+	first := lost.Apply("f", api.ApplyFleetRequest{}).Pointer
+	saved := backUp(lost)
+	second := Must(lost.Admin.RotateFleet(ctx, "f", withGrace(0)))(t).Pointer
+	holders := []*bootclient.Machine{lost.Machine(first), lost.Machine(second), ticketed(lost, second, "")}
+	Must(lost.Admin.RevokeFleet(ctx, "f"))(t)
+
+	w := saved.restoreAfterLoss(lost, holders...)
+	if state := w.Fleets()[0].State; state != api.FleetIncomplete {
+		t.Errorf("the fleet is %s", state)
+	}
+	w.Boot(w.Machine(w.Apply("f", api.ApplyFleetRequest{}).Pointer))
+	Must(w.Admin.RotateFleet(ctx, "f", withGrace(time.Hour)))(t)
+	for i, m := range holders {
+		if err := m.Fetch(ctx); err == nil || client.IsTransient(err) {
+			t.Errorf("holder %d got %v", i, err)
+		}
+	}
+}
+
+func TestARestoreOverLiveRecordsChangesOnlyTheDamagedOnes(t *testing.T) {
+	t.Parallel()
+	w := New(t)
+	registered(w)
+	pending := w.Create("pending", plain)
+	w.Create("deleted", plain)
+	saved := backUp(w)
+	Must(w.Admin.DeleteMachine(t.Context(), "deleted", api.DeleteMachineRequest{}))(t)
+	w.EditRecord("machine", "a", CutInHalf)
+
+	if restored, _ := saved.restoreTo(w); restored != 1 || w.Show("a").State != api.StateUnapproved {
+		t.Errorf("restored %d, and a is %s", restored, w.Show("a").State)
+	}
+	Refused(t, Err(w.Admin.Machine(t.Context(), "deleted")), 404, api.ReasonNotFound)
+	w.Boot(pending)
+}
+
+func TestARestoreRefusesWhatItCannotTrust(t *testing.T) {
+	t.Parallel()
+	w := New(t)
+	restore := func(records ...api.SavedRecord) (api.RestoreResponse, error) {
+		return w.Admin.Restore(t.Context(), api.RestoreRequest{Records: records})
+	}
+	empty := json.RawMessage(`{"record":{}}`)
+	answer := Must(restore(
+		api.SavedRecord{Kind: "machine", Name: "a", Format: 1, Data: empty},
+		api.SavedRecord{Kind: "trust", Name: "../a", Format: 1, Data: empty},
+		api.SavedRecord{Kind: "token", Name: "ci", Format: 1, Data: empty}))(t)
+	if answer.Restored != 0 || answer.Skipped != 1 || len(answer.Damaged) != 2 {
+		t.Errorf("got %+v", answer)
+	}
+	later := api.SavedRecord{Kind: "machine", Name: "a", Format: 99, Data: empty}
+	Refused(t, Err(restore(later)), 400, api.ReasonInvalidRequest, "later release")
+	Refused(t, Err(restore(make([]api.SavedRecord, 201)...)), 413, api.ReasonTooLarge, "200")
+}

@@ -23,6 +23,11 @@ Parameters:
     Default: ""
     AllowedPattern: "[A-Z0-9]*"
     Description: The Route 53 zone in which to create DomainName. Leave it empty to point DNS at the DomainTarget output yourself.
+  DualStack:
+    Type: String
+    Default: "false"
+    AllowedValues: ["false", "true"]
+    Description: Whether the API and the downloads also have IPv6 addresses, for machines in IPv6-only subnets.
   ExistingBucket:
     Type: String
     Default: ""
@@ -74,6 +79,8 @@ Conditions:
   HasKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
   HasDomain: !Not [!Equals [!Ref DomainName, ""]]
   HasZone: !And [!Condition HasDomain, !Not [!Equals [!Ref HostedZoneId, ""]]]
+  IsDualStack: !Equals [!Ref DualStack, "true"]
+  HasDualStackZone: !And [!Condition HasZone, !Condition IsDualStack]
   HasTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
   HasBus: !Not [!Equals [!Ref EventBusArn, ""]]
   Reserves: !Not [!Equals [!Ref ReservedConcurrency, 0]]
@@ -91,6 +98,7 @@ Globals:
         KINDLING_AUDIT_RETENTION_DAYS: !Ref AuditRetentionDays
         KINDLING_BUCKET: !If [OwnBucket, !Ref Bucket, !Ref ExistingBucket]
         KINDLING_KMS_KEY: !Ref KmsKeyArn
+        KINDLING_DUAL_STACK: !Ref DualStack
         # Empty means AWS. They are here because sam local sets only variables that a template names.
         AWS_ENDPOINT_URL_DYNAMODB: ""
         AWS_ENDPOINT_URL_S3: ""
@@ -254,7 +262,15 @@ Resources:
   Api:
     Type: AWS::Serverless::HttpApi
     Properties:
-      Name: !Ref AWS::StackName
+      # SAM adds the routes to this. It has no property for the type of address.
+      DefinitionBody:
+        openapi: 3.0.1
+        info: {title: !Ref AWS::StackName, version: "1.0"}
+        paths: {}
+        servers: !If
+          - IsDualStack
+          - [{x-amazon-apigateway-endpoint-configuration: {ipAddressType: dualstack}}]
+          - !Ref AWS::NoValue
       Auth:
         EnableIamAuthorizer: true
       AccessLogSettings:
@@ -277,7 +293,10 @@ Resources:
     Properties:
       DomainName: !Ref DomainName
       DomainNameConfigurations:
-        - {CertificateArn: !Ref CertificateArn, EndpointType: REGIONAL, SecurityPolicy: TLS_1_2}
+        - CertificateArn: !Ref CertificateArn
+          EndpointType: REGIONAL
+          SecurityPolicy: TLS_1_2
+          IpAddressType: !If [IsDualStack, dualstack, ipv4]
 
   DomainMapping:
     Type: AWS::ApiGatewayV2::ApiMapping
@@ -294,6 +313,17 @@ Resources:
       HostedZoneId: !Ref HostedZoneId
       Name: !Ref DomainName
       Type: A
+      AliasTarget:
+        DNSName: !GetAtt Domain.RegionalDomainName
+        HostedZoneId: !GetAtt Domain.RegionalHostedZoneId
+
+  DomainRecordV6:
+    Type: AWS::Route53::RecordSet
+    Condition: HasDualStackZone
+    Properties:
+      HostedZoneId: !Ref HostedZoneId
+      Name: !Ref DomainName
+      Type: AAAA
       AliasTarget:
         DNSName: !GetAtt Domain.RegionalDomainName
         HostedZoneId: !GetAtt Domain.RegionalHostedZoneId
@@ -401,6 +431,18 @@ Resources:
         Reconcile:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: POST, Path: /v1/admin/reconcile, Auth: {Authorizer: AWS_IAM}}
+        Discard:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: /v1/admin/discard, Auth: {Authorizer: AWS_IAM}}
+        Backup:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: /v1/admin/backup, Auth: {Authorizer: AWS_IAM}}
+        Restore:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: /v1/admin/restore, Auth: {Authorizer: AWS_IAM}}
+        FinishRestore:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: /v1/admin/restore/finish, Auth: {Authorizer: AWS_IAM}}
         ApproveMachine:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/admin/machines/{name}/approve", Auth: {Authorizer: AWS_IAM}}
@@ -558,7 +600,7 @@ Resources:
               ArnEquals:
                 "aws:SourceArn": [!GetAtt PurgeSweep.Arn, !GetAtt PurgeObjectCreated.Arn, !GetAtt PurgeInstanceTerminated.Arn]
 
-  # ---- One role a function. Only register can read an object.
+  # ---- One role a function. Only register can read a machine's bundle.
 
   RegisterRole:
     Type: AWS::IAM::Role
@@ -639,6 +681,10 @@ Resources:
               - Effect: Allow
                 Action: [s3:GetBucketVersioning, s3:GetLifecycleConfiguration]
                 Resource: !Sub ["arn:${AWS::Partition}:s3:::${B}", {B: !If [OwnBucket, !Ref Bucket, !Ref ExistingBucket]}]
+              # An apply and the doctor check a revision against its hash. No route returns one.
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub ["arn:${AWS::Partition}:s3:::${B}/fleets/*", {B: !If [OwnBucket, !Ref Bucket, !Ref ExistingBucket]}]
               - Effect: Allow
                 Action: [s3:PutObject, s3:DeleteObject, s3:DeleteObjectVersion]
                 Resource:
@@ -792,9 +838,16 @@ Resources:
 
   # ---- Logs and alarms. docs/runbook.md says what to do about each alarm.
 
+  # Outside /aws/vendedlogs/, each group takes a line of one policy of the account. When that is full, a deploy fails.
   AccessLogs:
     Type: AWS::Logs::LogGroup
-    Properties: {RetentionInDays: !Ref LogRetentionDays}
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Retain
+    Properties:
+      LogGroupName: !Sub
+        - /aws/vendedlogs/kindling/${AWS::StackName}-${Id}
+        - Id: !Select [2, !Split [/, !Ref AWS::StackId]]
+      RetentionInDays: !Ref LogRetentionDays
   RegisterLogs:
     Type: AWS::Logs::LogGroup
     Properties: {RetentionInDays: !Ref LogRetentionDays}

@@ -92,6 +92,10 @@ class Resolver:
                 return self.substitute(text, variables)
             case [("Fn::Join", [separator, parts])]:
                 return separator.join(self.resolve(parts))
+            case [("Fn::Split", [separator, text])]:
+                return self.resolve(text).split(separator)
+            case [("Fn::Select", [index, parts])]:
+                return self.resolve(parts)[index]
             case [("Fn::If", [condition, then, otherwise])]:
                 return self.resolve(then if self.holds(condition) else otherwise)
             case [("Fn::Equals", [left, right])]:

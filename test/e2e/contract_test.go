@@ -19,7 +19,7 @@ func (s *storage) stores() storetest.Stores {
 	return storetest.Stores{
 		Records: &awsstore.Table{Client: s.dynamo, Name: s.name},
 		Trail:   &awsstore.Trail{Client: s.dynamo, Name: s.auditTable()},
-		Objects: awsstore.NewBucket(s.s3, s.name, ""),
+		Objects: awsstore.NewBucket(s.s3, s.name, "", false),
 		Ring:    &awsstore.Ring{Client: s.secrets, ID: s.name},
 	}
 }

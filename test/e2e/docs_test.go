@@ -116,7 +116,7 @@ func TestTheManualsCommandsRunOnAStack(t *testing.T) {
 		"docs/directory.md": nil,
 		"docs/operating.md": nil,
 		"docs/runbook.md":   nil,
-		"docs/deploying.md": {"kindling doctor", "kindling serve"},
+		"docs/deploying.md": {"kindling doctor"},
 		"infra/README.md":   nil,
 	} {
 		t.Run(page, func(t *testing.T) {

@@ -103,7 +103,9 @@ func rotateAndRetire(s *stack) {
 }
 
 func bootAFleetAndDeleteIt(s *stack) {
-	pointer := s.stdoutOf("fleet", "apply", "workers", "--config", tempFile(s.t, ignitionConfig("3.3.0")))
+	apply := []string{"fleet", "apply", "workers", "--config", tempFile(s.t, ignitionConfig("3.3.0"))}
+	pointer := s.stdoutOf(apply...)
+	equal(s.t, "the pointer of the same apply, which checks the stored config", s.stdoutOf(apply...), pointer)
 	s.kindling("fetch", tempFile(s.t, pointer), "--checkin").exits(s.t, 0)
 	var members []api.Machine
 	s.json(&members, "machine", "list", "--fleet", "workers")
@@ -160,6 +162,9 @@ func TestTheDoctorNamesTheFixesForAMisconfiguredBucket(t *testing.T) {
 	s := newStack(t)
 	s.keepVersions()
 	s.setLifecycle()
+	// With nothing at all in the table, the object would be a sign of lost records.
+	s.create("earlier", ignitionConfig("3.3.0"))
+	s.kindling("machine", "delete", "earlier").exits(t, 0)
 	check(t, s.stores().Objects.Put(t.Context(), sampleKey, []byte(marker)))
 	findings := s.doctor(1, "--event-timeout", "1s")
 	for name, fix := range map[string]string{

@@ -206,12 +206,13 @@ func TestServeKilledAHundredTimesUnderLoad(t *testing.T) {
 	left, _ := filepath.Glob(s.data + "/objects/*/*/*")
 	scraps, _ := filepath.Glob(s.data + "/.kindling-tmp/*")
 	equal(t, "files left", fmt.Sprint(left, scraps), "[] []")
+	equal(t, "bytes left in slots", strings.Trim(readFile(t, s.data+"/objects/slots"), "\x00"), "")
 }
 
 func TestServeOnAFullDisk(t *testing.T) {
 	t.Parallel()
 	disk := t.TempDir()
-	check(t, syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=8m"))
+	check(t, syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=10m"))
 	t.Cleanup(func() { check(t, syscall.Unmount(disk, syscall.MNT_DETACH)) })
 	s := startServe(t, disk+"/data")
 	var machines []*trackedMachine
@@ -247,8 +248,10 @@ func TestServeOnAFullDisk(t *testing.T) {
 	for i := range 50 {
 		unavailable(attempt(fmt.Sprint("during-", i)), "no space left")
 	}
+	// The journal has its room already, so a boot that is under way can end.
 	_, err = machines[0].client.CheckIn(t.Context())
-	unavailable(err, "try again")
+	check(t, err)
+	machines[0].reached = api.StateRegistered
 
 	check(t, os.Remove(disk+"/filler"))
 	for _, name := range []string{"during-0", "during-49", "after"} {

@@ -205,13 +205,16 @@ func expectNoSpareRights(t *testing.T, stacks []*stack) {
 	})
 }
 
-func TestTheTemplateLetsOnlyRegisterReadAnObject(t *testing.T) {
+func TestTheTemplateLetsOnlyRegisterReadABundle(t *testing.T) {
 	t.Parallel()
 	eachDeployment(t, func(t *testing.T, d deployment) {
 		for _, function := range d.functions() {
 			role := d.role(function)
-			readsObjects := func(g grant) bool { return strings.HasPrefix(g.action, "s3:GetObject") }
-			equal(t, function+" can read objects", slices.ContainsFunc(role, readsObjects), function == "Register")
+			readsBundles := func(g grant) bool {
+				isRevision := function == "Admin" && strings.HasSuffix(g.resource, "/fleets/*")
+				return strings.HasPrefix(g.action, "s3:GetObject") && !isRevision
+			}
+			equal(t, function+" can read bundles", slices.ContainsFunc(role, readsBundles), function == "Register")
 
 			var f struct{ LoggingConfig struct{ LogGroup string } }
 			d.properties(function, &f)

@@ -38,6 +38,7 @@ var everyOption = []string{
 	"DomainName=" + serviceHost,
 	"CertificateArn=" + certificateARN,
 	"HostedZoneId=Z1",
+	"DualStack=true",
 	"ReservedConcurrency=5",
 	"AlarmTopicArn=arn:aws:sns:" + region + ":" + account + ":alarms",
 	"EventBusArn=" + eventBusARN,
@@ -184,6 +185,7 @@ func TestTheTemplatesStageHasNoThrottleAndLogsNoPath(t *testing.T) {
 	equal(t, "the stage", stage.StageName, "$default")
 	equal(t, "a throttle is set", strings.Contains(string(d.Resources[stages[0]].Properties), "Throttling"), false)
 	equal(t, "the log's ARN", stage.AccessLogSettings.DestinationArn, logGroupARN("AccessLogs"))
+	contains(t, "the log's group", string(d.Resources["AccessLogs"].Properties), `"/aws/vendedlogs/`)
 
 	format := stage.AccessLogSettings.Format
 	equal(t, "the format is one line of JSON", json.Valid([]byte(format)) && !strings.Contains(format, "\n"), true)
@@ -194,6 +196,18 @@ func TestTheTemplatesStageHasNoThrottleAndLogsNoPath(t *testing.T) {
 	for _, variable := range regexp.MustCompile(`\$[\w.]+`).FindAllString(format, -1) {
 		name := strings.TrimPrefix(variable, "$context.")
 		equal(t, variable+" is known to be harmless", slices.Contains(harmless, name), true)
+	}
+}
+
+func TestTheTemplateHasIPv6EverywhereOrNowhere(t *testing.T) {
+	t.Parallel()
+	for _, isOn := range []bool{false, true} {
+		isChoice := func(option string) bool { return option == "DualStack=true" && !isOn }
+		d := translateTemplate(t, slices.DeleteFunc(slices.Clone(everyOption), isChoice)...)
+		for name, word := range map[string]string{"Api": "dualstack", "Domain": "dualstack", "DomainRecordV6": "AAAA"} {
+			equal(t, name+" has IPv6", strings.Contains(string(d.Resources[name].Properties), word), isOn)
+		}
+		equal(t, "downloads have IPv6", d.variables("Register")["KINDLING_DUAL_STACK"] == "true", isOn)
 	}
 }
 

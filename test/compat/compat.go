@@ -62,6 +62,11 @@ type Release struct {
 	Token   string              // a viewer's
 	Audit   []api.AuditEntry
 
+	// A release from before backups has none of these.
+	Backup    string // a file of `kindling backup`
+	HeldKey   string // of the machine named restored, which waits for an approval
+	Journaled string // the name of an item that is only in the journal
+
 	tree map[string]any
 }
 

@@ -40,6 +40,7 @@ func TestRecord(t *testing.T) {
 	r.addSealedFleet("sealed-cloud-init", CloudInit, api.SealAll)
 	r.addRawFleet()
 	r.addReplacedMachine()
+	r.addBackupAndRestoredMachine()
 	r.addSecretsAndTrail()
 	w.Sweep()
 
@@ -51,6 +52,9 @@ func TestRecord(t *testing.T) {
 	for _, item := range storedItems(w, kindsIn(r.release)...) {
 		r.release.Items = append(r.release.Items, asDynamoDBItem(t, item))
 	}
+	// A listing empties the journal, so this comes last.
+	r.release.Journaled = "journaled"
+	Check(t, w.Folder.Records.Increment(t.Context(), "probe", r.release.Journaled, 1, w.Now().Add(time.Hour)))
 	if *record != "" {
 		r.save(filepath.Join("testdata", *record))
 	}

@@ -36,7 +36,8 @@ vm-all:
 	scripts/vm.sh -tags vm,vmall -timeout 3h
 
 bench:
-	$(GO) test -C test/bench -tags bench -count=1 -timeout 15m
+	scripts/vm-peers.sh release matchbox
+	$(GO) test -C test/bench -tags bench -count=1 -timeout 40m
 
 PAIRS ?= 7
 SYSTEM ?= .

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Builds what the tests on virtual machines need into .peers/vm/, unless it is up to date. It needs root.
-# Usage: scripts/vm-peers.sh images|release...
+# Builds what the tests on virtual machines and the benchmarks need into .peers/vm/, unless it is up to date.
+# The images need root.
+# Usage: scripts/vm-peers.sh images|release|matchbox...
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
@@ -9,6 +10,8 @@ mkdir -p "$built"
 
 # The release whose pointers and agents must keep working, and against which the benchmark measures.
 readonly RELEASE=93ebb5d
+# Another server of first-boot configs, against which the benchmark measures too.
+readonly MATCHBOX=github.com/poseidon/matchbox@v0.11.0
 
 # once NAME INPUTS COMMAND... runs COMMAND unless it last succeeded with the same arguments and inputs.
 once() {
@@ -60,12 +63,18 @@ build_release() {
 	rm -rf "$source"
 }
 
+build_matchbox() {
+	go mod download "$1"
+	CGO_ENABLED=0 go build -C "$(go env GOMODCACHE)/$1" -o "$PWD/$built/" ./cmd/matchbox
+}
+
 for name in "$@"; do
 	case $name in
 	images) build_images ;;
 	release) once release '' build_release "$RELEASE" ;;
+	matchbox) once matchbox '' build_matchbox "$MATCHBOX" ;;
 	*)
-		echo "vm-peers: give images or release, not $name" >&2
+		echo "vm-peers: give images, release or matchbox, not $name" >&2
 		exit 2
 		;;
 	esac

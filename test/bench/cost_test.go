@@ -91,6 +91,7 @@ var typicalStatus = api.Status{
 
 func measureCostAndQuotas(t *testing.T) {
 	m := newMeter(t)
+	m.invokePurge("Scheduled Event", nil) // The first sweep does more than the rest, and a create before it too.
 	config := ignitionOfSize(typicalSize)
 	web := m.newFleetMachine("web", config, api.FleetOptions{})
 	worker := m.newSecretFileMachine()
@@ -99,7 +100,6 @@ func measureCostAndQuotas(t *testing.T) {
 	singleBoot := m.usageOf(func() { m.boot(m.createMachine(t, "web-1", config), unsignedCheckin) })
 	fleetBoot := m.usageOf(func() { m.boot(web, unsignedCheckin) })
 	secretFileBoot := m.usageOf(func() { m.boot(worker, signedCheckin) })
-	m.invokePurge("Scheduled Event", nil) // The first sweep also indexes the latches of earlier releases.
 	idleSweep := m.usageOf(func() { m.invokePurge("Scheduled Event", nil) })
 
 	fmt.Fprintln(table, "\nCOUNTED\tONE MACHINE\tFLEET\tFLEET, SECRET FILE\tIDLE SWEEP")

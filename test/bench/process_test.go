@@ -5,7 +5,6 @@ package bench
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -15,14 +14,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	. "kindling/internal/testkit"
 	"kindling/internal/testkit/awstest"
 )
 
@@ -112,14 +109,8 @@ func (p *process) invoke(
 	}
 }
 
-// peakMB returns the most memory that has been resident. It reads /proc, because the rusage of a child
-// would count its parent's memory too.
-func (p *process) peakMB(t *testing.T) float64 {
-	status := Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid)))(t)
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	kibibytes := Must(strconv.ParseFloat(strings.Fields(rest)[0], 64))(t)
-	return kibibytes * 1024 / 1e6
-}
+// peakMB returns the most memory that has been resident.
+func (p *process) peakMB() float64 { return statusMB(p.cmd.Process.Pid, "VmHWM") }
 
 func (p *process) stop() {
 	_ = p.cmd.Process.Kill()

@@ -3,62 +3,111 @@
 package bench
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
+	"encoding/base64"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
-	"strings"
 	"testing"
 	"time"
 
 	"kindling/api"
-	"kindling/client"
+	"kindling/internal/agent"
 	"kindling/internal/bootclient"
 	"kindling/internal/machine"
 	. "kindling/internal/testkit"
 )
 
+const stormMachines, stormRounds, stormAtOnce = 10_000, 5, 256
+
+// storm boots the machines of one fleet, a share in each round.
+type storm struct {
+	*served
+	t       *testing.T
+	pointer string
+	took    []time.Duration // each boot
+	total   timing          // the CPU is the server's
+	clients time.Duration   // their CPU
+	failed  int64
+}
+
+func newStorm(t *testing.T, binary string) *storm {
+	s := &storm{served: startServe(t, binary, t.TempDir()), t: t}
+	req := api.ApplyFleetRequest{Config: ignitionOfSize(typicalSize), Limit: 2 * stormMachines}
+	s.pointer = Must(s.admin.ApplyFleet(t.Context(), "web", req))(t).Pointer
+	return s
+}
+
+func (s *storm) runRound() {
+	cpuBefore, clientsBefore, start := cpuOf(s.t, s.pid), processCPU(), time.Now()
+	took, failed := bootMany(s.t, s.pointer, stormMachines/stormRounds, stormAtOnce, bootWithoutParsing)
+	s.total.wall += time.Since(start)
+	s.total.cpu += cpuOf(s.t, s.pid) - cpuBefore
+	s.clients += processCPU() - clientsBefore
+	s.took = append(s.took, took...)
+	s.failed += failed
+}
+
+func (s *storm) bootsPerSecond() float64 { return stormMachines / s.total.wall.Seconds() }
+
 func measureServe(t *testing.T) {
-	const machines, atOnce = 10_000, 256
-	dir := t.TempDir()
-	admin := startServe(t, dir)
-	req := api.ApplyFleetRequest{Config: ignitionOfSize(typicalSize), Limit: 2 * machines}
-	fleet := Must(admin.ApplyFleet(t.Context(), "web", req))(t)
-
-	start := time.Now()
-	took, failed := bootMany(t, fleet.Pointer, machines, atOnce, fetchAndCheckIn)
-	elapsed := time.Since(start)
-
-	bundles := Must(os.ReadDir(filepath.Join(dir, "objects", machine.BundlePrefix)))(t)
-	booted, records := listBooted(t, admin)
-	figure := fmt.Sprintf("%d, %d, %d", records, len(bundles), failed)
-	met := records == machines && len(booted) == machines && len(bundles) == 0 && failed == 0
+	s, earlier := newStorm(t, thisKindling(t)), newStorm(t, earlierKindling(t))
+	for range stormRounds {
+		earlier.runRound()
+		s.runRound()
+	}
+	bundles := Must(os.ReadDir(filepath.Join(s.dir, "objects", machine.BundlePrefix)))(t)
+	slots := Must(os.ReadFile(filepath.Join(s.dir, "objects", "slots")))(t)
+	left := len(bundles) + bytes.Count(slots, []byte(machine.BundlePrefix))
+	booted, records := listBooted(t, s.admin)
+	figure := fmt.Sprintf("%d, %d, %d", records, left, s.failed)
+	met := records == stormMachines && len(booted) == stormMachines && left == 0 && s.failed == 0
 	checkTarget(t, "10,000 machines against serve: records, bundles, errors", figure, "10000, 0, 0", met)
+
+	ratio := s.bootsPerSecond() / earlier.bootsPerSecond()
+	figure = fmt.Sprintf("%.2fx (%.0f against %.0f)", ratio, s.bootsPerSecond(), earlier.bootsPerSecond())
+	checkTarget(t, "  boots a second, against the earlier release", figure, "2x or more", ratio >= 2)
+	addRow("  the server's CPU for a boot", "%s against %s",
+		formatMillis(s.total.cpu/stormMachines), formatMillis(earlier.total.cpu/stormMachines))
+	addRow("  the clients' CPU for a boot", "%s against %s",
+		formatMillis(s.clients/stormMachines), formatMillis(earlier.clients/stormMachines))
 
 	var purges []time.Duration
 	for _, m := range booted {
 		purges = append(purges, m.PurgedAt.Sub(*m.CheckedInAt))
 	}
-	addRow("  boots a second", "%.0f", machines/elapsed.Seconds())
-	addPercentilesRow("  whole boot", took)
+	addPercentilesRow("  whole boot", s.took)
 	addPercentilesRow("  check-in to purge", purges)
 }
 
-// startServe starts the real `kindling serve` on loopback.
-func startServe(t *testing.T, dir string) *client.Client {
-	binary := build(t, "cmd/kindling", runtime.GOARCH)
-	cmd := exec.CommandContext(t.Context(), binary, "serve", "--json", "--data", dir, "--listen", "127.0.0.1:0")
-	cmd.Env = []string{"AWS_EC2_METADATA_DISABLED=true"}
-	stdout := Must(cmd.StdoutPipe())(t)
-	Check(t, cmd.Start())
-	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has killed it
-	var ready struct{ Endpoint, AdminTokenFile string }
-	Check(t, json.NewDecoder(stdout).Decode(&ready))
-	token := strings.TrimSpace(string(Must(os.ReadFile(ready.AdminTokenFile))(t)))
-	return Must(client.New(client.Config{Endpoint: ready.Endpoint, Token: token}))(t)
+// bootWithoutParsing makes every request of a boot, and picks only the check-in secret out of the bundle. To parse
+// it all, as a machine does on cores of its own, would take more of these two than the server does.
+func bootWithoutParsing(ctx context.Context, m *bootclient.Machine) error {
+	const secretPath = "/etc/kindling/checkin-secret"
+	for range 2 {
+		if _, err := m.Hop(ctx); err != nil {
+			return err
+		}
+	}
+	bundle, err := m.Download(ctx)
+	if err != nil {
+		return err
+	}
+	if !bytes.Contains(bundle, []byte(secretPath)) { // The earlier release has it in the last child.
+		bundle = firstDataURL(bundle[max(0, bytes.LastIndex(bundle, []byte("base64,"))):])
+	}
+	_, fromSecret, _ := bytes.Cut(bundle, []byte(secretPath))
+	m.Contents.Files = agent.Installed{secretPath: firstDataURL(fromSecret)}
+	return Err(m.CheckIn(ctx))
+}
+
+// firstDataURL returns nothing of use if there is none, and the check-in is then refused.
+func firstDataURL(text []byte) []byte {
+	_, text, _ = bytes.Cut(text, []byte("base64,"))
+	text, _, _ = bytes.Cut(text, []byte(`"`))
+	data, _ := base64.StdEncoding.AppendDecode(nil, text)
+	return data
 }
 
 func fetchAndCheckIn(ctx context.Context, m *bootclient.Machine) error {

@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -21,6 +22,29 @@ func measureBinarySize(t *testing.T) {
 	for _, goarch := range []string{"arm64", "amd64"} {
 		info := Must(os.Stat(build(t, "functions/register", goarch)))(t)
 		checkMB(t, "register's size, "+goarch, float64(info.Size())/1e6, 14)
+	}
+}
+
+func measureBundleSize(t *testing.T) {
+	const configSize, target = 4000, 16_000
+	for _, c := range []struct {
+		kind      string
+		config    []byte
+		hasTarget bool
+	}{
+		{"Ignition 3.3", ignitionOfSize(configSize), true},
+		{"Ignition 3.0", bytes.Replace(ignitionOfSize(configSize), []byte("3.3.0"), []byte("3.0.0"), 1), false},
+		{"cloud-init", cloudConfigOfSize(configSize), false},
+	} {
+		w := New(t)
+		w.Create("web-1", api.CreateMachineRequest{Config: c.config})
+		size := len(Must(w.Folder.Objects.Get(t.Context(), w.Objects("machines/")[0]))(t))
+		label := "bundle of a 4,000-byte config, " + c.kind
+		if c.hasTarget {
+			checkTarget(t, label, fmt.Sprint(size, " bytes"), fmt.Sprint(target, " bytes"), size <= target)
+		} else {
+			addRow(label, "%d bytes", size)
+		}
 	}
 }
 
@@ -57,7 +81,7 @@ func peakMBOfBoots(t *testing.T, register string, boots, configSize int) float64
 		Check(t, m.Fetch(t.Context()))
 		Must(m.CheckIn(t.Context()))(t)
 	}
-	return p.peakMB(t)
+	return p.peakMB()
 }
 
 func peakMBOfUploads(t *testing.T, admin string, uploads int, config []byte) float64 {
@@ -67,7 +91,7 @@ func peakMBOfUploads(t *testing.T, admin string, uploads int, config []byte) flo
 	for i := range uploads {
 		s.createMachine(t, fmt.Sprint("web-", i), config)
 	}
-	return p.peakMB(t)
+	return p.peakMB()
 }
 
 // startBesideStack starts a binary on the same canned AWS as a new stack, so that it can take the place
@@ -81,7 +105,7 @@ func startBesideStack(t *testing.T, binary string) (*stack, *process) {
 
 func checkMB(t *testing.T, label string, mb, limit float64) {
 	t.Helper()
-	checkTarget(t, label, fmt.Sprintf("%.1f MB", mb), fmt.Sprintf("%g MB", limit), mb <= limit)
+	checkTarget(t, label, fmt.Sprintf("%.1f MB", mb), fmt.Sprintf("%g MB", limit), 0 < mb && mb <= limit)
 }
 
 func memorySizeInTemplate(t *testing.T, function string) float64 {

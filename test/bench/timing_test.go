@@ -63,14 +63,22 @@ func compare(rounds int, timeSubject, timeBase func() timing) (cpu, wall compari
 // checkRatio requires that the median of the rounds' ratios is at most the target.
 func (c *comparison) checkRatio(t *testing.T, target float64, label string) {
 	t.Helper()
+	checkTarget(t, label, c.String(), fmt.Sprintf("%gx", target), c.ratio() <= target)
+}
+
+func (c *comparison) addRatio(label string) { addRow(label, "%s", c) }
+
+func (c *comparison) ratio() float64 {
 	ratios := make([]float64, len(c.base))
 	for i := range ratios {
 		ratios[i] = float64(c.subject[i]) / float64(c.base[i])
 	}
-	ratio := percentile(ratios, 50)
-	figure := fmt.Sprintf("%.2fx (%s against %s)",
-		ratio, formatMillis(percentile(c.subject, 50)), formatMillis(percentile(c.base, 50)))
-	checkTarget(t, label, figure, fmt.Sprintf("%gx", target), ratio <= target)
+	return percentile(ratios, 50)
+}
+
+func (c *comparison) String() string {
+	return fmt.Sprintf("%.2fx (%s against %s)",
+		c.ratio(), formatMillis(percentile(c.subject, 50)), formatMillis(percentile(c.base, 50)))
 }
 
 func percentile[T cmp.Ordered](values []T, p int) T {

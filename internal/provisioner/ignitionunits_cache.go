@@ -7,8 +7,11 @@ import (
 	"kindling/internal/agent"
 )
 
-// maxKnownConfigs bounds knownHolds, which is emptied when it is full.
-const maxKnownConfigs = 256
+// These bound knownHolds, which is emptied when it is full.
+const (
+	maxKnownConfigs = 256
+	maxKnownUnits   = 200 // of one config
+)
 
 // hold is what a bundle needs to know of its config's units. It has their names, and nothing else of the config.
 type hold struct {
@@ -42,6 +45,9 @@ func holdFor(config []byte, isSealed bool) hold {
 		h.files = units.sealedHoldFiles()
 	} else {
 		h.files = units.holdFiles()
+	}
+	if len(units) > maxKnownUnits {
+		return h
 	}
 	knownHolds.Lock()
 	defer knownHolds.Unlock()

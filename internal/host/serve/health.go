@@ -16,8 +16,8 @@ func (s *Server) withHealth(next http.Handler) http.Handler {
 		}
 		w.Header().Set("Cache-Control", "no-store")
 		// The sweep writes its heartbeat once a minute, and tries again while it fails. So this stays current.
-		if !s.folder.Records.IsWritable() {
-			http.Error(w, "the records cannot be written: see the log", http.StatusServiceUnavailable)
+		if !s.folder.Records.IsWritable() || s.sweepHasFailed.Load() {
+			http.Error(w, "the records cannot be read or written: see the log", http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = io.WriteString(w, "ok\n")

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/netip"
 	"runtime"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -50,6 +51,8 @@ type Server struct {
 	handler http.Handler
 	metrics *collector
 	log     *slog.Logger
+
+	sweepHasFailed atomic.Bool // the last one
 }
 
 // New makes a Server. The caller closes the folder after Run.
@@ -144,6 +147,7 @@ func (s *Server) repeat(
 // sweep takes the place of the stack's schedule.
 func (s *Server) sweep(ctx context.Context) error {
 	_, err := s.purger.Sweep(ctx)
+	s.sweepHasFailed.Store(err != nil)
 	return err
 }
 

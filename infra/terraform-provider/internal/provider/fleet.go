@@ -190,7 +190,9 @@ func rotateFleet(
 	if err != nil {
 		return api.FleetPointer{}, err
 	}
-	p, err := admin.RotateFleet(ctx, m.Name.ValueString(), api.RotateFleetRequest{Grace: &grace})
+	p, err := untilAnswered(ctx, func() (api.FleetPointer, error) {
+		return admin.RotateFleet(ctx, m.Name.ValueString(), api.RotateFleetRequest{Grace: &grace})
+	})
 	diags.Append(warnings("fleet "+p.Fleet.Name, p.Warnings, nil)...)
 	return p, err
 }

@@ -34,11 +34,16 @@ func (r *machineResource) Create(ctx context.Context, req resource.CreateRequest
 
 		// The destroy of the machine that this one replaces may come later, or may not have had the argument yet.
 		if m.ReleaseInstance.ValueBool() {
-			_, err := admin.ReleaseInstances(ctx, m.Name.ValueString())
+			err := releaseInstances(ctx, admin, m.Name.ValueString())
 			resp.Diagnostics.Append(r.failed("release the instances of", m.Name, err))
 		}
 		return created.Machine.ID, nil
 	})
+}
+
+func releaseInstances(ctx context.Context, admin *client.Client, name string) error {
+	_, err := untilAnswered(ctx, func() (any, error) { return admin.ReleaseInstances(ctx, name) })
+	return err
 }
 
 // createMachine returns a pointer that nothing has fetched yet.
@@ -55,7 +60,9 @@ func createMachine(
 	if err != nil {
 		return none, err
 	}
-	created, err := admin.CreateMachine(ctx, name, request)
+	created, err := untilAnswered(ctx, func() (api.CreateMachineResponse, error) {
+		return admin.CreateMachine(ctx, name, request)
+	})
 	switch {
 	case api.ReasonOf(err) == api.ReasonExists:
 		return none, errMachineTaken(name, "with another config, other options or a retired key")
@@ -166,7 +173,7 @@ func (r *machineResource) Delete(ctx context.Context, req resource.DeleteRequest
 		_, err := admin.DeleteMachine(ctx, m.Name.ValueString(), api.DeleteMachineRequest{ID: m.ID.ValueString()})
 		err = ignoreNotFound(err)
 		if err == nil && m.ReleaseInstance.ValueBool() {
-			_, err = admin.ReleaseInstances(ctx, m.Name.ValueString())
+			err = releaseInstances(ctx, admin, m.Name.ValueString())
 		}
 		return err
 	})

@@ -102,7 +102,7 @@ func (r *trustResource) Delete(ctx context.Context, req resource.DeleteRequest, 
 	var m trustModel
 	resp.Diagnostics.Append(req.State.Get(ctx, &m)...)
 	r.destroy(m.Name, m.ID, &resp.Diagnostics, func(admin *client.Client) error {
-		_, err := admin.DeleteTrust(ctx, m.Name.ValueString())
+		_, err := untilAnswered(ctx, func() (api.Trust, error) { return admin.DeleteTrust(ctx, m.Name.ValueString()) })
 		return ignoreNotFound(err)
 	})
 }

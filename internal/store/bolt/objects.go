@@ -46,8 +46,8 @@ func (o *Objects) folderLock(key string) *sync.Mutex {
 	return &o.folderLocks[hash%uint32(len(o.folderLocks))]
 }
 
-// Put implements store.Objects.
-func (o *Objects) Put(ctx context.Context, key string, data []byte) error {
+// changeFile runs a change of the object's file or slot, under the lock of its folder.
+func (o *Objects) changeFile(key string, change func(file string) error) error {
 	file, err := o.pathOf(key)
 	if err != nil {
 		return err
@@ -55,7 +55,15 @@ func (o *Objects) Put(ctx context.Context, key string, data []byte) error {
 	lock := o.folderLock(key)
 	lock.Lock()
 	defer lock.Unlock()
+	return change(file)
+}
 
+// Put implements store.Objects.
+func (o *Objects) Put(ctx context.Context, key string, data []byte) error {
+	return o.changeFile(key, func(file string) error { return o.put(key, file, data, store.IsShortLived(ctx)) })
+}
+
+func (o *Objects) put(key, file string, data []byte, isShortLived bool) error {
 	// If the object is there, the Put that wrote it may have failed before its syncs.
 	if _, isInSlot := o.slots.find(key); isInSlot {
 		return o.slots.sync()
@@ -65,7 +73,7 @@ func (o *Objects) Put(ctx context.Context, key string, data []byte) error {
 		return errors.Join(syncDir(folder), syncDir(filepath.Dir(folder)))
 	}
 	o.checksums.remember(key, data)
-	if store.IsShortLived(ctx) {
+	if isShortLived {
 		if hasRoom, err := o.slots.put(key, data); hasRoom {
 			return err
 		}
@@ -98,19 +106,14 @@ func (o *Objects) close() error {
 	var moves errgroup.Group
 	moves.SetLimit(64)
 	for _, key := range o.slots.keysAfter("", "") {
-		moves.Go(func() error { return o.moveToFile(key) })
+		moves.Go(func() error {
+			return o.changeFile(key, func(file string) error { return o.moveToFile(key, file) })
+		})
 	}
 	return errors.Join(moves.Wait(), o.slots.file.Close())
 }
 
-func (o *Objects) moveToFile(key string) error {
-	file, err := o.pathOf(key)
-	if err != nil {
-		return err
-	}
-	lock := o.folderLock(key)
-	lock.Lock()
-	defer lock.Unlock()
+func (o *Objects) moveToFile(key, file string) error {
 	data, isInSlot, err := o.slots.read(key)
 	if err != nil || !isInSlot {
 		return err
@@ -139,19 +142,15 @@ func (o *Objects) Get(_ context.Context, key string) ([]byte, error) {
 
 // Delete implements store.Objects.
 func (o *Objects) Delete(_ context.Context, key string) error {
-	file, err := o.pathOf(key)
-	if err != nil {
-		return err
-	}
-	lock := o.folderLock(key)
-	lock.Lock()
-	defer lock.Unlock()
+	return o.changeFile(key, func(file string) error { return o.delete(key, file) })
+}
 
+func (o *Objects) delete(key, file string) error {
 	o.checksums.forget(key)
 	if err := o.slots.delete(key); err != nil {
 		return err
 	}
-	err = os.Remove(file)
+	err := os.Remove(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

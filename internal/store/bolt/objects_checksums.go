@@ -39,12 +39,10 @@ func (c *checksums) forget(key string) {
 	delete(c.byKey, key)
 }
 
-// IsAsStored reports whether this process has stored just that data under the key.
-// False may mean that it does not know.
-func (o *Objects) IsAsStored(key string, data []byte) bool {
+func (c *checksums) match(key string, data []byte) bool {
 	sum := checksumOf(data)
-	o.checksums.mu.Lock()
-	defer o.checksums.mu.Unlock()
-	stored, isKnown := o.checksums.byKey[key]
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	stored, isKnown := c.byKey[key]
 	return isKnown && stored == sum
 }

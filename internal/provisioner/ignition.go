@@ -8,15 +8,15 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"kindling/internal/agent"
 	"kindling/internal/machine"
 )
 
 // ignition's pointer is a config that merges the boot URL. Its bundle is a config with two inline
-// children: the user's config, and one that installs the agent. From spec 3.1 on that child has only the
-// units that every machine has, in gzip, and the rest stands in the bundle itself, which spares it a round of base64.
+// children: the user's config, and one with the units that every machine has. The agent's files stand in the bundle
+// itself, which spares them a round of base64. But a child wins over its parent, so if the user's config may have
+// one of those files too, they go into the last child.
 type ignition struct{}
 
 func (i ignition) RenderPointer(p Pointer) string {
@@ -71,27 +71,25 @@ func (ignition) PointerCarriesNetwork(kind machine.ConfigKind) bool {
 
 func (ignition) RenderBundle(config Config, settings agent.Settings) []byte {
 	spec := wrapperSpec(config.Kind.Spec)
-	emptyChild := inlineResource(nil)
 	hold := holdFor(config.Data, settings.Sealed)
 	settings.ConfigUnits = hold.unitNames
+	emptyChild := inlineResource(nil)
 	files := append(settings.Files(machine.Ignition), hold.files...)
 	var outer ignitionConfig
-	if spec == firstSpecWithHeaders {
-		sharedChild := childWithoutTimer
-		if settings.StatusInterval > 0 {
-			sharedChild = childWithTimer
-		}
-		outer = newIgnitionConfig(spec, emptyChild, sharedChild())
-		outer.addFiles(files)
-		outer.addUnits(settings.OwnUnits())
-		// Ignition forgets the pointer's proxy before it fetches what the user's config merges.
-		outer.setProxy(settings.Proxy, settings.NoProxy)
-	} else {
+	if hold.overlapsAgent {
 		child := newIgnitionConfig(spec)
 		child.addFiles(files)
 		child.addUnits(settings.Units())
 		child.addLinks(settings.Units())
 		outer = newIgnitionConfig(spec, emptyChild, inlineResource(child.encode()))
+	} else {
+		outer = newIgnitionConfig(spec, emptyChild, sharedChildFor(spec, settings.OwnUnits()))
+		outer.addFiles(files)
+		outer.addUnits(settings.OwnUnits())
+	}
+	if spec == firstSpecWithHeaders {
+		// Ignition forgets the pointer's proxy before it fetches what the user's config merges.
+		outer.setProxy(settings.Proxy, settings.NoProxy)
 	}
 	// The user's config is encoded straight into the empty child, which spares three copies of it.
 	frame := outer.encode()
@@ -102,19 +100,29 @@ func (ignition) RenderBundle(config Config, settings agent.Settings) []byte {
 	return append(out, frame[gap:]...)
 }
 
-var (
-	childWithoutTimer = sync.OnceValue(func() resource { return packSharedChild(nil) })
-	childWithTimer    = sync.OnceValue(func() resource {
-		return packSharedChild(agent.Settings{StatusInterval: time.Hour}.OwnUnits())
-	})
-)
+type sharedChildKey struct {
+	spec     string
+	hasTimer bool
+}
 
-// packSharedChild also enables the units that differ between machines, since their names do not.
-func packSharedChild(ownUnits []agent.Unit) resource {
-	child := newIgnitionConfig(firstSpecWithHeaders)
+// sharedChildren has each shared child that has been made.
+var sharedChildren sync.Map
+
+// sharedChildFor also enables the units that differ between machines, since their names do not.
+func sharedChildFor(spec string, ownUnits []agent.Unit) resource {
+	key := sharedChildKey{spec, len(ownUnits) > 0}
+	if known, isKnown := sharedChildren.Load(key); isKnown {
+		return known.(resource)
+	}
+	child := newIgnitionConfig(spec)
 	child.addUnits(agent.SharedUnits())
 	child.addLinks(slices.Concat(agent.SharedUnits(), ownUnits))
-	return gzippedResource(agent.Gzip(child.encode()))
+	made := inlineResource(child.encode())
+	if spec == firstSpecWithHeaders {
+		made = gzippedResource(agent.Gzip(child.encode()))
+	}
+	sharedChildren.Store(key, made)
+	return made
 }
 
 func (c *ignitionConfig) addFiles(files []agent.File) {

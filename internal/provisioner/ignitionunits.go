@@ -75,12 +75,16 @@ var (
 type unitFinder struct {
 	units     configUnits
 	bytesLeft int64
+	// overlapsAgent is true if the config has a file or a unit that may be one of the agent's.
+	overlapsAgent bool
 }
 
-func findUnits(config []byte) configUnits {
+func findUnits(config []byte) configUnits { return searchConfig(config).units }
+
+func searchConfig(config []byte) unitFinder {
 	finder := unitFinder{units: configUnits{}, bytesLeft: maxInlineBytes}
 	finder.readConfig(config)
-	return finder.units
+	return finder
 }
 
 func (f *unitFinder) readConfig(data []byte) {
@@ -94,6 +98,7 @@ func (f *unitFinder) readConfig(data []byte) {
 		return
 	}
 	for _, unit := range c.Systemd.Units {
+		f.noteOverlap(unit.Name)
 		if unit.Mask {
 			continue
 		}
@@ -103,11 +108,16 @@ func (f *unitFinder) readConfig(data []byte) {
 		}
 	}
 	for _, file := range c.Storage.Files {
+		f.noteOverlap(file.Path)
 		f.readFile(file.Path, file.Contents)
 	}
 	for _, child := range slices.Concat(children.Append, children.Merge) {
 		f.readConfig(f.unpack(child))
 	}
+}
+
+func (f *unitFinder) noteOverlap(name string) {
+	f.overlapsAgent = f.overlapsAgent || strings.Contains(name, "kindling")
 }
 
 func (f *unitFinder) readFile(filePath string, contents userResource) {

@@ -15,8 +15,9 @@ const (
 
 // hold is what a bundle needs to know of its config's units. It has their names, and nothing else of the config.
 type hold struct {
-	unitNames []string
-	files     []agent.File
+	unitNames     []string
+	files         []agent.File
+	overlapsAgent bool
 }
 
 type holdKey struct {
@@ -39,8 +40,9 @@ func holdFor(config []byte, isSealed bool) hold {
 	if isKnown {
 		return h
 	}
-	units := findUnits(config)
-	h.unitNames = units.names()
+	found := searchConfig(config)
+	units := found.units
+	h.unitNames, h.overlapsAgent = units.names(), found.overlapsAgent
 	if isSealed {
 		h.files = units.sealedHoldFiles()
 	} else {

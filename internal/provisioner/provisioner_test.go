@@ -91,6 +91,24 @@ func TestIgnitionBundleIsValidInItsSpec(t *testing.T) {
 	}
 }
 
+func TestTheAgentsFilesAreInTheLastChildIfTheConfigHasOneOfThem(t *testing.T) {
+	for _, part := range []string{
+		`"storage":{"files":[{"path":"/etc/kindling/agent.env"}]}`,
+		`"systemd":{"units":[{"name":"kindling-status.timer"}]}`,
+	} {
+		user := `{"ignition":{"version":"3.3.0"},` + part + `}`
+		data := renderBundle(ignitionKind("3.3.0"), []byte(user), settings)
+		requireValid(t, data, "3.3.0")
+		if bytes.Contains(data, []byte("/etc/kindling/")) {
+			t.Errorf("%s would win over a file in the bundle itself", part)
+		}
+		got, err := provisioner.For(machine.Ignition).OpenBundle(data)
+		if err != nil || string(got.Config) != user || got.Files.Secret() != settings.Secret {
+			t.Errorf("%s: got %q, secret %q, %v", part, got.Config, got.Files.Secret(), err)
+		}
+	}
+}
+
 func TestCloudInitBundleIsValidMIME(t *testing.T) {
 	for kind, text := range samples() {
 		if kind.Format != machine.CloudInit {

@@ -25,7 +25,7 @@ func plainFleetMachine() agent.Settings {
 func TestTheBundleOfASmallConfigStaysSmall(t *testing.T) {
 	for kind, limit := range map[machine.ConfigKind]int{
 		{Format: machine.Ignition, Spec: "3.1.0"}: 16_000,
-		{Format: machine.Ignition, Spec: "3.0.0"}: 44_500,
+		{Format: machine.Ignition, Spec: "3.0.0"}: 36_000,
 		{Format: machine.CloudInit}:               23_000,
 	} {
 		config := provisioner.Config{Kind: kind, Data: make([]byte, 4000)}

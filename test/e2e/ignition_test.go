@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -65,6 +66,21 @@ func TestIgnitionBootsChecksInAndIsPurged(t *testing.T) {
 			equal(t, "the second machine has the secret", second.has("/etc/secret"), false)
 			m = s.expectState("node", api.StateRegistered)
 			equal(t, "refused replays", countEvents(m, api.EventReplayRefused), 1)
+		})
+	}
+}
+
+// A config that was copied from another machine's /run/ignition.json has that machine's agent in it.
+func TestAConfigCannotReplaceTheAgentsFiles(t *testing.T) {
+	for _, spec := range []string{"3.3.0", "3.0.0"} {
+		t.Run(spec, func(t *testing.T) {
+			t.Parallel()
+			s := newStack(t)
+			config := strings.Replace(ignitionConfig(spec), "/etc/secret", "/etc/kindling/checkin-secret", 1)
+			h := newHost(t)
+			h.ignite(s.create("node", config)).exits(t, 0)
+			h.startUnit(checkinUnit).exits(t, 0)
+			s.expectPurged("node", api.StateRegistered)
 		})
 	}
 }

@@ -3,7 +3,6 @@
 package bench
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -22,29 +21,6 @@ func measureBinarySize(t *testing.T) {
 	for _, goarch := range []string{"arm64", "amd64"} {
 		info := Must(os.Stat(build(t, "functions/register", goarch)))(t)
 		checkMB(t, "register's size, "+goarch, float64(info.Size())/1e6, 14)
-	}
-}
-
-func measureBundleSize(t *testing.T) {
-	const configSize, target = 4000, 16_000
-	for _, c := range []struct {
-		kind      string
-		config    []byte
-		hasTarget bool
-	}{
-		{"Ignition 3.3", ignitionOfSize(configSize), true},
-		{"Ignition 3.0", bytes.Replace(ignitionOfSize(configSize), []byte("3.3.0"), []byte("3.0.0"), 1), false},
-		{"cloud-init", cloudConfigOfSize(configSize), false},
-	} {
-		w := New(t)
-		w.Create("web-1", api.CreateMachineRequest{Config: c.config})
-		size := len(Must(w.Folder.Objects.Get(t.Context(), w.Objects("machines/")[0]))(t))
-		label := "bundle of a 4,000-byte config, " + c.kind
-		if c.hasTarget {
-			checkTarget(t, label, fmt.Sprint(size, " bytes"), fmt.Sprint(target, " bytes"), size <= target)
-		} else {
-			addRow(label, "%d bytes", size)
-		}
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"kindling/internal/store"
 	"kindling/internal/store/bolt"
 	. "kindling/internal/testkit"
@@ -16,10 +18,14 @@ import (
 
 const bundleKey = "machines/a/0123456789abcdef0123456789abcdef"
 
+func numberedItem(i, size int) store.Item {
+	data := fmt.Appendf(nil, "item %d;%*s", i, size, "")
+	return store.Item{Kind: "machine", Name: fmt.Sprint(i), Version: 1, Data: data}
+}
+
 func writeItems(t *testing.T, f *bolt.Folder, from, to, size int) {
 	for i := from; i < to; i++ {
-		data := fmt.Appendf(nil, "item %d;%*s", i, size, "")
-		Check(t, f.Records.Write(t.Context(), store.Item{Kind: "machine", Name: fmt.Sprint(i), Version: 1, Data: data}))
+		Check(t, f.Records.Write(t.Context(), numberedItem(i, size)))
 	}
 }
 
@@ -80,7 +86,12 @@ func TestAfterACleanStopTheDatabaseIsWholeByItself(t *testing.T) {
 	f := open(t, dir, "")
 	writeItems(t, f, 0, 3, 1)
 	Check(t, f.Close())
-	Check(t, os.Remove(filepath.Join(dir, "kindling.journal")))
+	journal := filepath.Join(dir, "kindling.journal")
+	editFile(t, journal, CutInHalf)
+	if _, err := bolt.Open(dir, "", time.Now); err == nil || !strings.Contains(err.Error(), "remove the journal") {
+		t.Errorf("with a damaged journal: %v", err)
+	}
+	Check(t, os.Remove(journal))
 	wantItems(t, open(t, dir, ""), 3)
 }
 
@@ -104,6 +115,10 @@ func TestAFolderWhoseRecordsAreNotWholeIsRefusedAndLosesNothing(t *testing.T) {
 		clear(data[2*os.Getpagesize():])
 		return data
 	}
+	zeroFirstLength := func(data []byte) []byte {
+		clear(data[4096:4100])
+		return data
+	}
 	for name, c := range map[string]struct {
 		removed []string
 		edited  string
@@ -122,6 +137,7 @@ func TestAFolderWhoseRecordsAreNotWholeIsRefusedAndLosesNothing(t *testing.T) {
 		"no journal after a crash":    {removed: []string{journal}},
 		"a journal cut short":         {edited: journal, edit: CutInHalf},
 		"a journal with a bad middle": {edited: journal, edit: garble("item 101")},
+		"a journal with a bad length": {edited: journal, edit: zeroFirstLength},
 	} {
 		damaged := afterCrash(t, dir)
 		for _, file := range c.removed {
@@ -164,4 +180,32 @@ func TestARowThatCannotBeReadIsListedAndCanBeReplaced(t *testing.T) {
 	if left := Must(f.Records.Due(t.Context(), "machine", time.Now()))(t); len(left) > 0 {
 		t.Errorf("the index still has %v", left)
 	}
+}
+
+func TestAnItemThatTheDatabaseWouldRefuseFailsAloneAndAtOnce(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	f := open(t, dir, "")
+	var writes errgroup.Group
+	for name, item := range map[string]store.Item{
+		"a long name":  {Name: strings.Repeat("n", 40_000)},
+		"a long group": {Name: "a", Group: strings.Repeat("g", 40_000)},
+		"much data":    {Name: "b", Data: make([]byte, 3<<20)},
+		"a far time":   {Name: "c", Due: time.Date(10_000, 1, 1, 0, 0, 0, 0, time.UTC)},
+	} {
+		item.Kind, item.Version = "machine", 1
+		writes.Go(func() error {
+			if f.Records.Write(t.Context(), item) == nil {
+				return fmt.Errorf("%s was acknowledged", name)
+			}
+			return nil
+		})
+	}
+	// Together these are several times the size of the journal.
+	const good = 20
+	for i := range good {
+		writes.Go(func() error { return f.Records.Write(t.Context(), numberedItem(i, 400_000)) })
+	}
+	Check(t, writes.Wait())
+	wantItems(t, open(t, afterCrash(t, dir), ""), good)
 }

@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync"
-	"sync/atomic"
 )
 
 // minSecretLen is the least length of the admin token and of the download key.
@@ -82,28 +80,4 @@ func syncAndClose(f *os.File) error {
 	syncErr := f.Sync()
 	closeErr := f.Close()
 	return errors.Join(syncErr, closeErr)
-}
-
-// sharedSync lets all who wait for the sync of one file share the next.
-type sharedSync struct {
-	begun atomic.Int64 // how many syncs
-
-	mu        sync.Mutex // held during one
-	succeeded int64      // the number of the last that did
-}
-
-// do returns once a sync has succeeded that began after the call.
-func (s *sharedSync) do(sync func() error) error {
-	begunBefore := s.begun.Load()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.succeeded > begunBefore {
-		return nil
-	}
-	number := s.begun.Add(1)
-	if err := sync(); err != nil {
-		return err
-	}
-	s.succeeded = number
-	return nil
 }

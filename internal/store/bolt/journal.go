@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"os"
+
+	"kindling/internal/store"
 )
 
 // The journal puts a write on disk with one small sync, where a commit of the database needs two and many pages.
@@ -110,7 +112,7 @@ func readJournal(path string, transaction uint64) (frames [][]byte, err error) {
 		frame, after, isWhole := cutFrame(rest, transaction)
 		if !isWhole {
 			// A crash can cut only the last frame short.
-			if _, _, hasMore := cutFrame(after, transaction); hasMore {
+			if holdsFrame(rest, transaction) {
 				return nil, fmt.Errorf("its journal, %s, is damaged", path)
 			}
 			return frames, nil
@@ -118,6 +120,16 @@ func readJournal(path string, transaction uint64) (frames [][]byte, err error) {
 		frames = append(frames, frame)
 		rest = after
 	}
+}
+
+// holdsFrame tries every offset, since the length before a frame may be what is damaged.
+func holdsFrame(data []byte, transaction uint64) bool {
+	for offset := range data {
+		if _, _, isWhole := cutFrame(data[offset:], transaction); isWhole {
+			return true
+		}
+	}
+	return false
 }
 
 func cutFrame(data []byte, transaction uint64) (frame, after []byte, isWhole bool) {
@@ -130,4 +142,31 @@ func cutFrame(data []byte, transaction uint64) (frame, after []byte, isWhole boo
 		return nil, nil, false
 	}
 	return data[:length], data[length:], frameChecksum(transaction, data[:length]) == checksum
+}
+
+// appendToFrame adds an item's key and its row, each after its length as a varint.
+func appendToFrame(frame, key, row []byte) []byte {
+	for _, field := range [][]byte{key, row} {
+		frame = append(binary.AppendUvarint(frame, uint64(len(field))), field...)
+	}
+	return frame
+}
+
+// decodeFrame takes a frame whose checksum is right.
+func decodeFrame(frame []byte) (items []store.Item, err error) {
+	nextField := func() []byte {
+		length, size := binary.Uvarint(frame)
+		field := frame[size:][:length]
+		frame = frame[size:][length:]
+		return field
+	}
+	for len(frame) > 0 {
+		key := nextField()
+		item, err := decodeRow(key, nextField())
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	return items, nil
 }

@@ -64,10 +64,10 @@ func (o *Objects) Put(ctx context.Context, key string, data []byte) error {
 }
 
 func (o *Objects) put(key, file string, data []byte, isShortLived bool) error {
-	// If the object is there, the Put that wrote it may have failed before its syncs.
 	if _, isInSlot := o.slots.find(key); isInSlot {
-		return o.slots.sync()
+		return nil
 	}
+	// If the file is there, the Put that wrote it may have failed before its syncs.
 	if _, err := os.Stat(file); err == nil {
 		folder := filepath.Dir(file)
 		return errors.Join(syncDir(folder), syncDir(filepath.Dir(folder)))

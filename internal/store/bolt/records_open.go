@@ -45,6 +45,10 @@ func (r *Records) recallJournal(path string) error {
 	if _, isFileError := errors.AsType[*fs.PathError](err); isFileError {
 		return err
 	}
+	if err != nil && !errors.Is(err, errOlderThanJournal) && !r.wasInUse() {
+		return fmt.Errorf("%s was closed with every write in it, but %w: remove the journal and start again",
+			r.db.Path(), err)
+	}
 	if err != nil {
 		return damage{err}
 	}
@@ -78,8 +82,7 @@ func (r *Records) start(journalPath string, scratch scratchFolder) (err error) {
 	if err != nil {
 		return err
 	}
-	// The journal's frames must not be overwritten before they are in the database.
-	r.mustCommit = true
+	// This commit also keeps the journal's frames from being overwritten before they are in the database.
 	return r.commit(func(tx *bolt.Tx) error {
 		for _, name := range [][]byte{namesBucket, rowsBucket, indexBucket, stateBucket} {
 			if _, err := tx.CreateBucketIfNotExists(name); err != nil {

@@ -37,6 +37,8 @@ const (
 type slot struct {
 	offset int64
 	used   int // bytes
+	// written is less than used after a put that found the disk full. There is no room to wipe more than that.
+	written int
 }
 
 var zeros [slotSize]byte
@@ -48,6 +50,7 @@ func openSlots(path string) (*slots, error) {
 		return nil, err
 	}
 	s := &slots{file: file, byKey: map[string]slot{}}
+	s.syncs.sync = func() error { return syncData(file) }
 	buffer := make([]byte, slotSize)
 	for ; ; s.end += slotSize {
 		n, err := file.ReadAt(buffer, s.end)
@@ -64,13 +67,14 @@ func openSlots(path string) (*slots, error) {
 }
 
 func (s *slots) recall(offset int64, contents []byte) error {
-	if key, used, isWhole := decodeSlot(contents); isWhole {
-		s.byKey[key] = slot{offset, used}
-		return nil
+	key, used, isWhole := decodeSlot(contents)
+	if isWhole {
+		s.byKey[key] = slot{offset: offset, used: used, written: used}
+	} else {
+		s.free = append(s.free, offset)
 	}
-	s.free = append(s.free, offset)
-	if used := len(bytes.TrimRight(contents, "\x00")); used > 0 {
-		return s.wipe(slot{offset, used})
+	if leftover := bytes.TrimRight(contents[used:], "\x00"); len(leftover) > 0 {
+		return s.wipe(offset+int64(used), len(leftover))
 	}
 	return nil
 }
@@ -110,10 +114,17 @@ func (s *slots) put(key string, data []byte) (hasRoom bool, err error) {
 	if !hasRoom {
 		return false, nil
 	}
-	if _, err := s.file.WriteAt(encodeSlot(key, data), taken.offset); err != nil {
-		return true, errors.Join(err, s.delete(key))
+	err = s.syncs.after(func() (err error) {
+		taken.written, err = s.file.WriteAt(encodeSlot(key, data), taken.offset)
+		return err
+	})
+	if err == nil {
+		return true, nil
 	}
-	return true, s.sync()
+	s.mu.Lock()
+	s.byKey[key] = taken
+	s.mu.Unlock()
+	return true, errors.Join(err, s.delete(key))
 }
 
 func (s *slots) take(key string, size int) (taken slot, hasRoom bool) {
@@ -122,16 +133,15 @@ func (s *slots) take(key string, size int) (taken slot, hasRoom bool) {
 	if size > slotSize || len(s.byKey) >= maxSlots {
 		return slot{}, false
 	}
+	taken = slot{used: size, written: size}
 	if last := len(s.free) - 1; last >= 0 {
-		taken, s.free = slot{s.free[last], size}, s.free[:last]
+		taken.offset, s.free = s.free[last], s.free[:last]
 	} else {
-		taken, s.end = slot{s.end, size}, s.end+slotSize
+		taken.offset, s.end = s.end, s.end+slotSize
 	}
 	s.byKey[key] = taken
 	return taken, true
 }
-
-func (s *slots) sync() error { return s.syncs.do(func() error { return syncData(s.file) }) }
 
 // read returns what the disk holds, which may be damaged.
 func (s *slots) read(key string) (data []byte, isFound bool, err error) {
@@ -154,7 +164,7 @@ func (s *slots) delete(key string) error {
 	if !isFound {
 		return nil
 	}
-	if err := s.wipe(found); err != nil {
+	if err := s.wipe(found.offset, found.written); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -167,17 +177,11 @@ func (s *slots) delete(key string) error {
 	return nil
 }
 
-// wipe overwrites only up to the last byte that is not zero. A full disk has no room for more than a failed put wrote.
-func (s *slots) wipe(target slot) error {
-	contents := make([]byte, target.used)
-	n, err := s.file.ReadAt(contents, target.offset)
-	if err == nil || errors.Is(err, io.EOF) {
-		contents = bytes.TrimRight(contents[:n], "\x00")
-	}
-	if _, err := s.file.WriteAt(zeros[:len(contents)], target.offset); err != nil {
+func (s *slots) wipe(offset int64, length int) error {
+	return s.syncs.after(func() error {
+		_, err := s.file.WriteAt(zeros[:length], offset)
 		return err
-	}
-	return s.sync()
+	})
 }
 
 // keysAfter returns those that have the prefix and sort after the cursor, in no order.

@@ -99,6 +99,20 @@ func TestASlotThatACrashToreIsWiped(t *testing.T) {
 	}
 }
 
+func TestWhatAFailedWipeLeftBehindALaterBundleIsWiped(t *testing.T) {
+	t.Parallel()
+	_, dir := openWithSlots(t, 2)
+	crashed := afterCrash(t, dir)
+	editFile(t, filepath.Join(crashed, "objects", "slots"), func(data []byte) []byte {
+		copy(data[8192:], "old secret")
+		return data
+	})
+	wantBundles(t, open(t, crashed, ""), 0, 1)
+	if bytes.Contains(slotsIn(t, crashed), []byte("old secret")) {
+		t.Error("it is left")
+	}
+}
+
 func TestACleanStopLeavesEachObjectInAFile(t *testing.T) {
 	t.Parallel()
 	f, dir := openWithSlots(t, 3)

@@ -39,6 +39,7 @@ func (t *Trail) BeginChange(ctx context.Context, entry audit.Entry) (context.Con
 	entry = t.stamp(entry)
 	if err := t.append(ctx, entry); err != nil {
 		// The cause is not wrapped, so that nothing in it can pass for a refusal.
+		// Package client goes by the first three words, to know that a repeat is safe.
 		return ctx, nil, refusal.New(refusal.Unavailable,
 			"nothing was changed, because the audit trail cannot be written: %v", err)
 	}

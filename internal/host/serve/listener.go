@@ -16,8 +16,10 @@ import (
 const (
 	// maxConnections is how many are handled at once. More wait in the kernel's queue.
 	maxConnections = 4096
-	// patience is how long a connection may keep the service waiting before it loses its place to a new one.
-	patience = time.Second
+	// requestPatience is how long a connection may owe a request before it loses its place to a new one.
+	requestPatience = time.Second
+	// answerPatience is the same for one write of an answer. It outlasts a few retransmissions.
+	answerPatience = 10 * time.Second
 	// roomPause is the time between two searches for a connection to close.
 	roomPause = 20 * time.Millisecond
 )
@@ -25,25 +27,25 @@ const (
 // Listen listens on a TCP address, and accepts no more connections than a Server can handle.
 func Listen(address string) (net.Listener, error) {
 	// Probes for dead peers cost four system calls a connection, and the server's own timeouts do the same job.
-	config := net.ListenConfig{KeepAlive: -1}
+	config := net.ListenConfig{KeepAlive: -1, Control: limitUnsent}
+	config.SetMultipathTCP(false) // its sockets do not pass that limit on
 	inner, err := config.Listen(context.Background(), "tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	return newListener(inner, maxConnections), nil
+	return &listener{
+		Listener: inner, limit: maxConnections, answerPatience: answerPatience, open: map[*connection]struct{}{},
+	}, nil
 }
 
 type listener struct {
 	net.Listener
-	limit    int
-	isClosed atomic.Bool
+	limit          int
+	answerPatience time.Duration
+	isClosed       atomic.Bool
 
 	mu   sync.Mutex
 	open map[*connection]struct{}
-}
-
-func newListener(inner net.Listener, limit int) *listener {
-	return &listener{Listener: inner, limit: limit, open: map[*connection]struct{}{}}
 }
 
 // Accept makes room only once a caller needs it.
@@ -88,22 +90,21 @@ func (l *listener) admit(c *connection) bool {
 func (l *listener) longestStalled() *connection {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, since := range []func(*connection) int64{
-		func(c *connection) int64 { return c.receivingSince.Load() },
-		func(c *connection) int64 { return c.sendingSince.Load() },
-	} {
-		var longest *connection
-		earliest := monotonicNow() - int64(patience)
-		for c := range l.open {
-			if began := since(c); began != 0 && began < earliest {
-				longest, earliest = c, began
-			}
-		}
-		if longest != nil {
-			return longest
+	owing := l.longestWaiting(requestPatience, func(c *connection) int64 { return c.receivingSince.Load() })
+	if owing != nil {
+		return owing
+	}
+	return l.longestWaiting(l.answerPatience, func(c *connection) int64 { return c.sendingSince.Load() })
+}
+
+func (l *listener) longestWaiting(patience time.Duration, since func(*connection) int64) (longest *connection) {
+	earliest := monotonicNow() - int64(patience)
+	for c := range l.open {
+		if began := since(c); began != 0 && began < earliest {
+			longest, earliest = c, began
 		}
 	}
-	return nil
+	return longest
 }
 
 var processStart = time.Now()

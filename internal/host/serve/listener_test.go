@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"testing"
+	"time"
 )
 
 func check(t *testing.T, err error) {
@@ -12,6 +13,19 @@ func check(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// serveWithLimit starts a server that has no timeouts, so that only the listener can make room.
+func serveWithLimit(t *testing.T, handler http.Handler, limit int, answerPatience time.Duration) (address string) {
+	opened, err := Listen("127.0.0.1:0")
+	check(t, err)
+	l := opened.(*listener)
+	l.limit, l.answerPatience = limit, answerPatience
+	server := &http.Server{Handler: handler}
+	watchConnections(server)
+	go func() { _ = server.Serve(l) }()
+	t.Cleanup(func() { _ = server.Close() })
+	return l.Addr().String()
 }
 
 func TestConnectionsThatStallMakeRoomAndOneThatIsBeingAnsweredStays(t *testing.T) {
@@ -38,15 +52,10 @@ func TestConnectionsThatStallMakeRoomAndOneThatIsBeingAnsweredStays(t *testing.T
 					_, err = w.Write(make([]byte, 1<<16))
 				}
 			})
-			inner, err := net.Listen("tcp", "127.0.0.1:0")
-			check(t, err)
-			server := &http.Server{Handler: mux} // It has no timeouts, so only the listener can make room.
-			watchConnections(server)
-			go func() { _ = server.Serve(newListener(inner, limit)) }()
-			defer server.Close()
+			address := serveWithLimit(t, mux, limit, time.Second)
 			get := func(path string) error {
 				client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
-				resp, err := client.Get("http://" + inner.Addr().String() + path)
+				resp, err := client.Get("http://" + address + path)
 				if err != nil {
 					return err
 				}
@@ -57,7 +66,7 @@ func TestConnectionsThatStallMakeRoomAndOneThatIsBeingAnsweredStays(t *testing.T
 			go func() { slow <- get("/slow") }()
 			<-hasBegun
 			for range limit {
-				connection, err := net.Dial("tcp", inner.Addr().String())
+				connection, err := net.Dial("tcp", address)
 				check(t, err)
 				defer connection.Close()
 				_, err = io.WriteString(connection, sent)

@@ -9,9 +9,9 @@ import (
 	"kindling/internal/server"
 )
 
-// forwardedAddress returns the last address in X-Forwarded-For that is not a trusted proxy's, or "" if the request
-// does not come from one. Each proxy adds its caller at the end, and whatever is before that the caller may have
-// made up.
+// forwardedAddress follows X-Forwarded-For backwards from the caller, to the first address that is not a trusted
+// proxy's. Each proxy adds its caller at the end, and whatever is before that the caller may have made up. With no
+// proxies it returns "".
 func forwardedAddress(r *http.Request, proxies []netip.Prefix) string {
 	if len(proxies) == 0 {
 		return ""

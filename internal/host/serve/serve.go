@@ -146,7 +146,10 @@ func (s *Server) repeat(
 
 // sweep takes the place of the stack's schedule.
 func (s *Server) sweep(ctx context.Context) error {
-	_, err := s.purger.Sweep(ctx)
+	// The sweep's reads would flush too, but they get by without, and then nothing would tell of a full disk.
+	flushErr := s.folder.Records.Flush()
+	_, sweepErr := s.purger.Sweep(ctx)
+	err := errors.Join(flushErr, sweepErr)
 	s.sweepHasFailed.Store(err != nil)
 	return err
 }

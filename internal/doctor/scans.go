@@ -52,6 +52,11 @@ func lostConfigs(damage service.Damage) Finding {
 		fixes = append(fixes,
 			"apply the same config again, with the options that `kindling fleet show "+fleets[0]+"` lists")
 	}
+	if fleets := damage.Unapplied; len(fleets) > 0 {
+		details = append(details, "fleet "+naming.Summarize(fleets)+" was restored and has no config to boot from")
+		fixes = append(fixes, "run `kindling fleet apply "+fleets[0]+"` with its config and options "+
+			"and put the new pointer into user data, or delete the fleet")
+	}
 	if len(damage.Bundles) > 0 {
 		details = append(details, "the store has lost the bundle of machine "+naming.Summarize(damage.Bundles))
 		fixes = append(fixes, "repeat each machine's create, which keeps its pointer, or revoke it")

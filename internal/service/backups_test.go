@@ -153,7 +153,9 @@ func TestNoPointerOfARestoredFleetWorksAgain(t *testing.T) {
 	if state := w.Fleets()[0].State; state != api.FleetIncomplete {
 		t.Errorf("the fleet is %s", state)
 	}
+	wantFinding(w, "stored configs", "fleet f was restored", "kindling fleet apply f")
 	w.Boot(w.Machine(w.Apply("f", api.ApplyFleetRequest{}).Pointer))
+	wantFinding(w, "stored configs")
 	Must(w.Admin.RotateFleet(ctx, "f", withGrace(time.Hour)))(t)
 	for i, m := range holders {
 		if err := m.Fetch(ctx); err == nil || client.IsTransient(err) {
@@ -196,4 +198,15 @@ func TestARestoreRefusesWhatItCannotTrust(t *testing.T) {
 	later := api.SavedRecord{Kind: "machine", Name: "a", Format: 99, Data: empty}
 	Refused(t, Err(restore(later)), 400, api.ReasonInvalidRequest, "later release")
 	Refused(t, Err(restore(make([]api.SavedRecord, 201)...)), 413, api.ReasonTooLarge, "200")
+}
+
+func TestTheDoctorAsksForNoApplyOfAFleetThatHasNoPointerInUse(t *testing.T) {
+	t.Parallel()
+	lost := New(t)
+	lost.Apply("revoked", api.ApplyFleetRequest{})
+	Must(lost.Admin.RevokeFleet(t.Context(), "revoked"))(t)
+	lost.Fail("put", "fleets/")
+	wantUnavailable(t, Err(lost.Admin.ApplyFleet(t.Context(), "unfinished", edition(1))))
+	lost.Heal()
+	wantFinding(backUp(lost).restoreAfterLoss(lost), "stored configs")
 }

@@ -24,6 +24,8 @@ type Damage struct {
 	// Configs names the fleets that have lost a revision which a boot may need, and Bundles the machines that have lost
 	// a bundle which they want. One that lacks its hash is lost too.
 	Configs, Bundles []string
+	// Unapplied names the fleets that were restored, and have had no config since.
+	Unapplied []string
 }
 
 // FindDamage reads every record, and looks at the objects that they want. It returns what it has found even with
@@ -36,6 +38,12 @@ func (s *Repairs) FindDamage(ctx context.Context) (found Damage, err error) {
 	}
 	err = scanPages(ctx, s.fleets.Table, store.Query{Limit: fleetsPerPage}, func(page store.Page[*fleet.Fleet]) error {
 		noteDamaged(fleetKind, page.Damaged...)
+		for _, f := range page.Records {
+			// A fleet whose first apply did not finish has no options, and never had a pointer.
+			if f.State() == fleet.Incomplete && f.Options.Format != "" {
+				found.Unapplied = append(found.Unapplied, f.Name)
+			}
+		}
 		lost, err := s.findLostConfigs(ctx, page.Records)
 		found.Configs = append(found.Configs, lost...)
 		return err

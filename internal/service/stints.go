@@ -100,6 +100,7 @@ func scan(ctx context.Context, name string, q store.Query, readPage func(store.Q
 		s.itemsLeft -= q.Limit
 		if s.isOver() {
 			s.Next = name + " " + next
+			noteChanges(ctx, false) // or a stint that has only read would be entered as the operation, done
 			return ErrUnfinished
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"kindling/api"
+	"kindling/internal/audit"
 	. "kindling/internal/testkit"
 )
 
@@ -68,6 +69,12 @@ func TestAUseThatOnlyALaterStintFindsStillCounts(t *testing.T) {
 	w.Advance(time.Minute)
 	Refused(t, Err(w.Admin.RetireKey(ctx, oldKey)), 409, api.ReasonInUse, "machine z")
 	Refused(t, Err(w.Admin.DeleteTrust(ctx, "nodes")), 409, api.ReasonInUse, "z")
+
+	for _, e := range slices.Concat(w.Entries(audit.KeyRetire), w.Entries(audit.TrustDelete)) {
+		if e.Result == audit.Done { // which a restore would repeat
+			t.Errorf("the trail shows a refused %s as done", e.Action)
+		}
+	}
 
 	Must(w.Admin.RevokeMachine(ctx, "z"))(t)
 	Must(w.Admin.DeleteTrust(ctx, "nodes"))(t)

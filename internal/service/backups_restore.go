@@ -165,11 +165,9 @@ func (s *Backups) latchAgain(ctx context.Context, e audit.Entry, result *CaughtU
 	return err
 }
 
-// deleteOutdatedTrust leaves alone a trust that is as new as the entry, which was begun before its change.
+// deleteOutdatedTrust leaves alone a trust that is as new as the entry, which was begun before its change. A request
+// that failed counts too, since its write may have landed.
 func (s *Backups) deleteOutdatedTrust(ctx context.Context, e audit.Entry, result *CaughtUp) error {
-	if e.Result != audit.Done {
-		return nil
-	}
 	isOutdated := false
 	_, err := s.trusts.Update(ctx, e.Subject, func(slot *store.Slot[Trust]) error {
 		isOutdated = slot.Record != nil && slot.Record.UpdatedAt.Before(e.At)

@@ -210,3 +210,18 @@ func TestTheDoctorAsksForNoApplyOfAFleetThatHasNoPointerInUse(t *testing.T) {
 	lost.Heal()
 	wantFinding(backUp(lost).restoreAfterLoss(lost), "stored configs")
 }
+
+func TestARestoreRevivesNoTrustWhoseChangeLostItsReply(t *testing.T) {
+	t.Parallel()
+	lost := newTrustWorld(t)
+	saved := backUp(lost.World)
+	lost.Lose("write", "trust/")
+	wantUnavailable(t, Err(lost.trySetTrust("nodes", lost.tenantRule("narrower"))))
+	lost.setTrust("nodes", lost.tenantRule("narrower")) // which changes nothing
+
+	if _, closed := saved.restoreTo(lost.World); closed.TrustsDeleted > 0 {
+		t.Error("the changed trust was deleted")
+	}
+	w := saved.restoreAfterLoss(lost.World)
+	Refused(t, Err(w.Admin.Trust(t.Context(), "nodes")), 404, api.ReasonNotFound)
+}

@@ -140,7 +140,8 @@ func (s *Backups) revokeAgain(ctx context.Context, caller Caller, e audit.Entry,
 	err := s.machines.changeAndPurge(ctx, e.Machine, anyID, func(m *machine.Machine) {
 		endsIt := e.MachineID == "" || e.MachineID == m.ID
 		if e.Action == audit.MachineCreate {
-			endsIt = e.MachineID != m.ID && e.At.After(m.CreatedAt)
+			// A replace names the machine before it revokes it. So one that failed and names none has changed nothing.
+			endsIt = e.At.After(m.CreatedAt) && (e.MachineID != "" || e.Result != audit.Failed)
 		}
 		isRevoked = endsIt && m.KeyIsHeld && m.State == machine.Unapproved
 		if isRevoked {

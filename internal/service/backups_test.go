@@ -225,3 +225,23 @@ func TestARestoreRevivesNoTrustWhoseChangeLostItsReply(t *testing.T) {
 	w := saved.restoreAfterLoss(lost.World)
 	Refused(t, Err(w.Admin.Trust(t.Context(), "nodes")), 404, api.ReasonNotFound)
 }
+
+func TestARestoreRevokesForAFailedCreateOnlyIfThatEndedTheMachine(t *testing.T) {
+	t.Parallel()
+	lost, ctx := New(t), t.Context()
+	lost.Boot(lost.Create("replaced", plain))
+	lost.Boot(lost.Create("damaged", plain))
+	saved := backUp(lost)
+	lost.EditRecord("machine", "damaged", CutInHalf)
+	wantUnavailable(t, Err(lost.Admin.CreateMachine(ctx, "damaged", plain)))
+	lost.Once("write", "machine/replaced", func(revoke func() error) error {
+		lost.Fail("write", "machine/replaced")
+		return revoke()
+	})
+	replace := api.CreateMachineRequest{Config: plain.Config, Replace: true}
+	wantUnavailable(t, Err(lost.Admin.CreateMachine(ctx, "replaced", replace)))
+
+	w := saved.restoreAfterLoss(lost)
+	Check(t, approve(w, "damaged"))
+	Refused(t, approve(w, "replaced"), 409, api.ReasonWrongState, "revoked")
+}

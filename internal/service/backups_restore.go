@@ -19,6 +19,10 @@ import (
 // MaxRestored is the most records in one call of Restore.
 const MaxRestored = 200
 
+// catchUpMargin is longer than any request. An entry has the time at which its request began, so a change that a
+// backup has missed can have an entry from before the backup.
+const catchUpMargin = time.Minute
+
 // restoration is what one call of Restore makes each record safe with.
 type restoration struct {
 	trigger  machine.Trigger
@@ -105,6 +109,9 @@ func (s *Backups) CatchUp(ctx context.Context, caller Caller, since time.Time) (
 	_, err = s.heartbeats.Fill(ctx, sweepHeartbeat, &heartbeat{})
 	if err != nil {
 		return result, err
+	}
+	if !since.IsZero() {
+		since = since.Add(-catchUpMargin)
 	}
 	err = scan(ctx, "trail", store.Query{Limit: MaxPage}, func(q store.Query) (string, error) {
 		entries, next, err := s.trail.List(ctx, audit.Filter{Since: since}, q)

@@ -245,3 +245,13 @@ func TestARestoreRevokesForAFailedCreateOnlyIfThatEndedTheMachine(t *testing.T) 
 	Check(t, approve(w, "damaged"))
 	Refused(t, approve(w, "replaced"), 409, api.ReasonWrongState, "revoked")
 }
+
+func TestARestoreRepeatsARevokeThatWasUnderWayDuringTheBackup(t *testing.T) {
+	t.Parallel()
+	lost := New(t)
+	registered(lost)
+	var saved backup
+	lost.Before("write", "machine/a", func() { saved = backUp(lost) })
+	Must(lost.Admin.RevokeMachine(t.Context(), "a"))(t)
+	Refused(t, approve(saved.restoreAfterLoss(lost), "a"), 409, api.ReasonWrongState, "revoked")
+}

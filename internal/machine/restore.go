@@ -1,6 +1,11 @@
 package machine
 
-import "kindling/internal/refusal"
+import (
+	"slices"
+	"time"
+
+	"kindling/internal/refusal"
+)
 
 // errKeyIsHeld is a 401, after which the agent backs off and comes back by itself.
 var errKeyIsHeld = refusal.New(refusal.Unauthorized,
@@ -20,4 +25,11 @@ func (m *Machine) Restore(t Trigger) {
 	default:
 		m.moveTo(Revoked, t, EventRevoked, "restored from a backup, since which its pointer may have been spent")
 	}
+}
+
+// MayHaveMissed reports whether a restore may have undone a revocation of that time. An approval does not settle it,
+// since it can come before the end of a restore that was interrupted.
+func (m *Machine) MayHaveMissed(at time.Time) bool {
+	isLaterRestore := func(e Event) bool { return e.Type == EventRestored && e.At.After(at) }
+	return !m.isRevokedOrTerminated() && (m.KeyIsHeld || slices.ContainsFunc(m.Timeline, isLaterRestore))
 }

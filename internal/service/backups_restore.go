@@ -145,12 +145,12 @@ func (s *Backups) catchUpWith(ctx context.Context, caller Caller, e audit.Entry,
 func (s *Backups) revokeAgain(ctx context.Context, caller Caller, e audit.Entry, result *CaughtUp) error {
 	isRevoked := false
 	err := s.machines.changeAndPurge(ctx, e.Machine, anyID, func(m *machine.Machine) {
-		endsIt := e.MachineID == "" || e.MachineID == m.ID
+		endsIt := e.MachineID == m.ID || e.MachineID == "" && !e.At.Before(m.CreatedAt)
 		if e.Action == audit.MachineCreate {
 			// A replace names the machine before it revokes it. So one that failed and names none has changed nothing.
 			endsIt = e.At.After(m.CreatedAt) && (e.MachineID != "" || e.Result != audit.Failed)
 		}
-		isRevoked = endsIt && m.KeyIsHeld && m.State == machine.Unapproved
+		isRevoked = endsIt && m.MayHaveMissed(e.At)
 		if isRevoked {
 			m.Revoke(s.clock.trigger(caller))
 		}

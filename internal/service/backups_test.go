@@ -255,3 +255,21 @@ func TestARestoreRepeatsARevokeThatWasUnderWayDuringTheBackup(t *testing.T) {
 	Must(lost.Admin.RevokeMachine(t.Context(), "a"))(t)
 	Refused(t, approve(saved.restoreAfterLoss(lost), "a"), 409, api.ReasonWrongState, "revoked")
 }
+
+func TestARepeatedRestoreRevokesAMachineThatWasApprovedBeforeItsEnd(t *testing.T) {
+	t.Parallel()
+	lost := New(t)
+	m := registered(lost)
+	saved := backUp(lost)
+	Must(lost.Admin.RevokeMachine(t.Context(), "a"))(t)
+	lost.Advance(time.Second)
+
+	w := lost.AfterLoss()
+	for _, page := range saved {
+		Must(w.Admin.Restore(t.Context(), api.RestoreRequest{Records: page.Records}))(t)
+	}
+	Check(t, approve(w, "a"))
+	saved.restoreTo(w)
+	m.Pointer.Endpoint = w.Admin.Endpoint()
+	Refused(t, reportStatus(m, api.Status{}), 410, api.ReasonRevoked)
+}

@@ -134,6 +134,8 @@ func (s *Backups) catchUpWith(ctx context.Context, caller Caller, e audit.Entry,
 		return s.revokeAgain(ctx, caller, e, result)
 	case audit.SecretReleased, audit.SealedConfigReleased:
 		return s.latchAgain(ctx, e, result)
+	case audit.FleetApply:
+		return s.skipUsedRevision(ctx, e)
 	case audit.TrustSet, audit.TrustDelete:
 		return s.deleteOutdatedTrust(ctx, e, result)
 	default:
@@ -170,6 +172,18 @@ func (s *Backups) latchAgain(ctx context.Context, e audit.Entry, result *CaughtU
 	if isLatched {
 		result.Latched++
 	}
+	return err
+}
+
+// skipUsedRevision keeps a restored fleet from giving a number twice. A machine that waits for the sealed config with
+// that number would get the new one, which may be meant for another trust.
+func (s *Backups) skipUsedRevision(ctx context.Context, e audit.Entry) error {
+	_, err := s.fleets.Update(ctx, e.Fleet, func(slot *fleetSlot) error {
+		if f := slot.Record; f != nil && f.State() == fleet.Incomplete {
+			f.LastRevision = max(f.LastRevision, e.Revision)
+		}
+		return nil
+	})
 	return err
 }
 

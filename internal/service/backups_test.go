@@ -273,3 +273,17 @@ func TestARepeatedRestoreRevokesAMachineThatWasApprovedBeforeItsEnd(t *testing.T
 	m.Pointer.Endpoint = w.Admin.Endpoint()
 	Refused(t, reportStatus(m, api.Status{}), 410, api.ReasonRevoked)
 }
+
+func TestARestoredFleetGivesNoRevisionTheNumberOfAnother(t *testing.T) {
+	t.Parallel()
+	w := newTrustWorld(t)
+	w.Apply("f", sealedEdition(1, withTrust))
+	saved := backUp(w.World)
+	waiting := fetched(w.World, w.Apply("f", sealedEdition(2, withTrust)).Pointer, w.credentials("ours", "one"))
+	w.EditRecord("fleet", "f", CutInHalf)
+
+	saved.restoreTo(w.World)
+	w.setTrust("others", w.tenantRule("theirs"))
+	w.Apply("f", sealedEdition(3, api.Options{Trust: "others"}))
+	wantNotReleased(t, waiting)
+}

@@ -35,6 +35,10 @@ type SavedRecord struct {
 	Data   []byte
 }
 
+// damagedLatch stands for the data of a latch that cannot be read. It is saved and restored as damaged, since a latch
+// that was left out would be open.
+const damagedLatch = "{}"
+
 // savedKind is one kind of record that a backup holds.
 type savedKind struct {
 	name    store.Kind
@@ -104,6 +108,10 @@ func (s *Backups) Read(ctx context.Context, cursor string) (store.Page[SavedReco
 	page, err := kinds[i].read(ctx, store.Query{Cursor: cursorInKind, Limit: store.ScanPage})
 	for j, damaged := range page.Damaged {
 		page.Damaged[j] = string(kinds[i].name) + " " + damaged
+		if kinds[i].name == latchKind {
+			shut := SavedRecord{Kind: latchKind, Name: damaged, Format: store.FirstFormat, Data: []byte(damagedLatch)}
+			page.Records = append(page.Records, shut)
+		}
 	}
 	if page.Next != "" {
 		page.Next = string(kinds[i].name) + " " + page.Next

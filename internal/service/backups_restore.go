@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -90,6 +91,12 @@ func restoreRecord[T any](ctx context.Context, t store.Table[T], saved SavedReco
 		return false, &store.DamagedError{Kind: t.Kind, Name: saved.Name}
 	}
 	record, err := t.Decode(item)
+	if err != nil && t.Kind == latchKind {
+		item.Format, item.Version, item.Data = store.FirstFormat, 1, []byte(damagedLatch)
+		if err := t.Records.Write(ctx, item); err != nil && !errors.Is(err, store.ErrConflict) {
+			return false, err
+		}
+	}
 	if err != nil || record == nil {
 		return false, err
 	}

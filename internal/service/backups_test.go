@@ -287,3 +287,15 @@ func TestARestoredFleetGivesNoRevisionTheNumberOfAnother(t *testing.T) {
 	w.Apply("f", sealedEdition(3, api.Options{Trust: "others"}))
 	wantNotReleased(t, waiting)
 }
+
+func TestADamagedLatchStaysShutThroughABackupAndARestore(t *testing.T) {
+	t.Parallel()
+	lost := New(t)
+	latchedMachine(lost)
+	lost.EditRecord("latch", instance, CutInHalf)
+	lost.Advance(time.Hour)
+
+	w := backUp(lost).restoreAfterLoss(lost)
+	wantRefusal(t, api.ReasonUnavailable)(signedCheckIn(w, guardedFleet(w)(), node))
+	wantFinding(w, "records", "kindling discard latch "+instance)
+}

@@ -33,7 +33,10 @@ type restoration struct {
 
 func restoreMachine(m *machine.Machine, r restoration) { m.Restore(r.trigger) }
 
-func restoreFleet(f *fleet.Fleet, r restoration) { f.Restore(r.keyID, r.endpoint, r.trigger.At) }
+func restoreFleet(f *fleet.Fleet, r restoration) {
+	f.Restore(r.keyID, r.endpoint, r.trigger.At)
+	f.OwedSearch = fleet.OwedSearch{} // another store may refuse its cursor, in every sweep
+}
 
 // Restored counts the records of one call of Restore.
 type Restored struct {

@@ -299,3 +299,17 @@ func TestADamagedLatchStaysShutThroughABackupAndARestore(t *testing.T) {
 	wantRefusal(t, api.ReasonUnavailable)(signedCheckIn(w, guardedFleet(w)(), node))
 	wantFinding(w, "records", "kindling discard latch "+instance)
 }
+
+func TestARestoredFleetKeepsNoCursorOfAnotherStore(t *testing.T) {
+	t.Parallel()
+	lost := New(t)
+	lost.Apply("f", api.ApplyFleetRequest{})
+	lost.EditRecord("fleet", "f", func(data []byte) []byte {
+		const search = `"owedSearch":{"began":"2026-01-01T00:00:00Z","cursor":"machine 3:f-a"},"limit"`
+		return []byte(strings.Replace(string(data), `"limit"`, search, 1))
+	})
+	w := backUp(lost).restoreAfterLoss(lost)
+	if item := Must(w.Folder.Records.Get(t.Context(), "fleet", "f"))(t); strings.Contains(string(item.Data), "cursor") {
+		t.Errorf("the sweep would go on from %s", item.Data)
+	}
+}

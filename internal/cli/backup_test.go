@@ -105,6 +105,8 @@ func TestRestoreNamesWhatIsWrongWithAFile(t *testing.T) {
 		{`{"kindlingBackup":99}`, "later release"},
 		{lines[0] + `{"kind":"` + strings.Repeat("x", 3<<20), "limit"},
 		{`{"Items":[],"NextToken":"more"}`, "cut short"},
+		{`{"Items":[],"Count":0}`, "--without-backup"},
+		{lines[0] + `{"endOfRecords":0}`, "no record"},
 	} {
 		Contains(t, shellFor(New(t)).pipe(c[0]).run(1, "restore -").stderr, c[1])
 	}

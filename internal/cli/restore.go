@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,10 +73,12 @@ func (c *restore) run(ctx context.Context, admin *client.Client, args []string) 
 	if err := c.send(ctx); err != nil {
 		return err
 	}
-	// What has been stored is checked against the trail, even if the rest of the file could not be read.
-	if readErr != nil && c.result == (restoreResult{}) {
-		return readErr
+	// Finishing lets a stack delete its configs, and an empty copy is likely to be from after the loss.
+	if !c.withoutBackup && c.result == (restoreResult{}) {
+		return cmp.Or(readErr, failuref(reasonFile,
+			"%s: it has no record: use a copy from before the loss, or go on with --without-backup", args[0]))
 	}
+	// What has been stored is checked against the trail, even if the rest of the file could not be read.
 	c.result.FinishRestoreResponse, err = admin.FinishRestore(ctx, api.FinishRestoreRequest{Since: reader.BegunAt})
 	if err != nil {
 		return fmt.Errorf("the restore is not finished, so approve no machine and run it again: %w", err)

@@ -112,6 +112,16 @@ func TestRestoreNamesWhatIsWrongWithAFile(t *testing.T) {
 	}
 }
 
+func TestAnInterruptedRestoreSaysThatItMustBeRunAgain(t *testing.T) {
+	t.Parallel()
+	backup, w := backupOfTwo(New(t)), New(t)
+	w.Fail("write", "machine/a")
+	Contains(t, shellFor(w).pipe(backup).run(1, "restore -").stderr, "not finished", "apply no fleet")
+	w.Heal()
+	shellFor(w).pipe(backup).run(0, "restore -")
+	wantRestoredTwo(w)
+}
+
 func TestServeRefusesAFolderWithoutItsDatabaseUntilItIsRestored(t *testing.T) {
 	t.Parallel()
 	dir, aside := t.TempDir(), t.TempDir()

@@ -71,7 +71,7 @@ func (c *restore) run(ctx context.Context, admin *client.Client, args []string) 
 		readErr = c.read(reader, args[0])
 	}
 	if err := c.send(ctx); err != nil {
-		return err
+		return unfinishedRestore(err)
 	}
 	// Finishing lets a stack delete its configs, and an empty copy is likely to be from after the loss.
 	if !c.withoutBackup && c.result == (restoreResult{}) {
@@ -81,12 +81,16 @@ func (c *restore) run(ctx context.Context, admin *client.Client, args []string) 
 	// What has been stored is checked against the trail, even if the rest of the file could not be read.
 	c.result.FinishRestoreResponse, err = admin.FinishRestore(ctx, api.FinishRestoreRequest{Since: reader.BegunAt})
 	if err != nil {
-		return fmt.Errorf("the restore is not finished, so approve no machine and run it again: %w", err)
+		return unfinishedRestore(err)
 	}
 	if c.result.Damaged > 0 && readErr == nil {
 		readErr = failuref(reasonPartialFailure, "left out %s", formatCount(c.result.Damaged, "damaged record"))
 	}
 	return errors.Join(c.printResult(c.result, c.printSummary), readErr)
+}
+
+func unfinishedRestore(cause error) error {
+	return fmt.Errorf("the restore is not finished, so approve no machine, apply no fleet, and run it again: %w", cause)
 }
 
 func (c *restore) read(reader *backup.Reader, path string) error {

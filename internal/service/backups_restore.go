@@ -112,7 +112,8 @@ type CaughtUp struct{ Revoked, Latched, TrustsDeleted int }
 
 // CatchUp ends a restore. It reads the audit trail from the time of the backup on, and revokes the restored machines
 // that were revoked, deleted or replaced, latches the instances that got a secret, and deletes the restored trusts that
-// were changed. In a stint, it counts what this stint has done.
+// were changed. It moves each restored fleet past the revisions that it had. In a stint, it counts what this stint has
+// done.
 //
 // It also accepts the table as the bucket's own. From then on, the objects that no record wants are deleted.
 func (s *Backups) CatchUp(ctx context.Context, caller Caller, since time.Time) (result CaughtUp, err error) {

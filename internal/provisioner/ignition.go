@@ -69,6 +69,10 @@ func (ignition) PointerCarriesNetwork(kind machine.ConfigKind) bool {
 	return wrapperSpec(kind.Spec) == firstSpecWithHeaders
 }
 
+// trialPrefix starts the names of the doctor's machines. The doctor of an earlier CLI looks for their check-in secret in
+// the last child, and cannot unpack that.
+const trialPrefix = "kindling-doctor-"
+
 func (ignition) RenderBundle(config Config, settings agent.Settings) []byte {
 	spec := wrapperSpec(config.Kind.Spec)
 	hold := holdFor(config.Data, settings.Sealed)
@@ -76,7 +80,7 @@ func (ignition) RenderBundle(config Config, settings agent.Settings) []byte {
 	emptyChild := inlineResource(nil)
 	files := append(settings.Files(machine.Ignition), hold.files...)
 	var outer ignitionConfig
-	if hold.overlapsAgent {
+	if hold.overlapsAgent || strings.HasPrefix(settings.Name, trialPrefix) {
 		child := newIgnitionConfig(spec)
 		child.addFiles(files)
 		child.addUnits(settings.Units())

@@ -109,6 +109,22 @@ func TestTheAgentsFilesAreInTheLastChildIfTheConfigHasOneOfThem(t *testing.T) {
 	}
 }
 
+func TestAnEarlierDoctorCanOpenTheBundleOfItsTrialMachine(t *testing.T) {
+	trial := settings
+	trial.Name = "kindling-doctor-abcdefghij"
+	var outer struct {
+		Ignition struct {
+			Config struct{ Merge [2]struct{ Source string } }
+		}
+	}
+	testkit.Check(t, json.Unmarshal(renderBundle(ignitionKind("3.3.0"), []byte("{}"), trial), &outer))
+	encoded := strings.TrimPrefix(outer.Ignition.Config.Merge[1].Source, "data:;base64,")
+	lastChild := testkit.Must(base64.StdEncoding.DecodeString(encoded))(t)
+	if !bytes.Contains(lastChild, base64.StdEncoding.AppendEncode(nil, []byte(trial.Secret+"\n"))) {
+		t.Error("the last child lacks the check-in secret, or is compressed")
+	}
+}
+
 func TestCloudInitBundleIsValidMIME(t *testing.T) {
 	for kind, text := range samples() {
 		if kind.Format != machine.CloudInit {

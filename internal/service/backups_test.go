@@ -313,3 +313,21 @@ func TestARestoredFleetKeepsNoCursorOfAnotherStore(t *testing.T) {
 		t.Errorf("the sweep would go on from %s", item.Data)
 	}
 }
+
+func TestAMachineGetsNoSealedConfigThatIsNewerThanItselfWhateverItsNumber(t *testing.T) {
+	t.Parallel()
+	w := newTrustWorld(t)
+	w.Apply("f", sealedEdition(1, withTrust))
+	saved := backUp(w.World)
+	waiting := fetched(w.World, w.Apply("f", sealedEdition(2, withTrust)).Pointer, w.credentials("ours", "one"))
+	w.EditRecord("fleet", "f", CutInHalf)
+	w.Advance(2 * time.Minute)
+
+	// With no finish, the restore has not read the trail.
+	for _, page := range saved {
+		Must(w.Admin.Restore(t.Context(), api.RestoreRequest{Records: page.Records}))(t)
+	}
+	w.setTrust("others", w.tenantRule("theirs"))
+	w.Apply("f", sealedEdition(3, api.Options{Trust: "others"}))
+	wantNotReleased(t, waiting)
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"time"
 
 	"kindling/internal/fleet"
 	"kindling/internal/machine"
@@ -14,6 +15,10 @@ import (
 
 // maxSealedPiece keeps an answer, in base64 and inside Lambda's JSON, well under Lambda's 6 MB.
 const maxSealedPiece = 2 << 20
+
+// revisionMargin allows for a request's length and for the functions' clocks. A revision that is newer than a machine
+// by more is not the one that it fetched, but has the same number in a fleet that was restored with no audit trail.
+const revisionMargin = time.Minute
 
 var errSealedFrom = refusal.New(refusal.InvalidRequest, "sealedFrom is 0, or the next of the piece before")
 
@@ -48,7 +53,7 @@ func (s *sealedConfigs) release(ctx context.Context, m *machine.Machine, key tok
 	}
 	//mutant:sealed-from-own-revision
 	revision := f.WantedRevision(m.Origin.Revision)
-	if revision == nil {
+	if revision == nil || revision.CreatedAt.After(m.CreatedAt.Add(revisionMargin)) {
 		return s.withhold(ctx, m, "the fleet no longer has the revision that this machine fetched: replace the machine")
 	}
 	loaded, err := s.fleets.loadRevision(ctx, f, revision)

@@ -45,6 +45,8 @@ type FinishRestoreResponse struct {
 	Revoked       int `json:"revoked"`       // restored machines that had been revoked, deleted or replaced
 	Latched       int `json:"latched"`       // instances that had been given a secret
 	TrustsDeleted int `json:"trustsDeleted"` // restored trusts that had been changed or deleted
+	// DamagedEntries is how many entries could not be read. Each may have been of any of those.
+	DamagedEntries int `json:"damagedEntries"`
 }
 
 // DiscardRequest is the body of POST /v1/admin/discard, and its answer. It names a damaged record.

@@ -26,6 +26,7 @@ func (c *Client) FinishRestore(ctx context.Context, req api.FinishRestoreRequest
 		total.Revoked += part.Revoked
 		total.Latched += part.Latched
 		total.TrustsDeleted += part.TrustsDeleted
+		total.DamagedEntries += part.DamagedEntries
 		return total
 	}
 	return callInStints(ctx, c, c.adminCall("POST", "restore/finish").withBody(req), add)

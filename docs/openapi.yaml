@@ -1255,8 +1255,9 @@ components:
         since: {type: string, format: date-time, description: The `readAt` of the backup's first page. Without it the whole trail is read.}
     RestoreFinished:
       type: object
-      required: [revoked, latched, trustsDeleted]
+      required: [revoked, latched, trustsDeleted, damagedEntries]
       properties:
         revoked: {type: integer}
         latched: {type: integer}
         trustsDeleted: {type: integer}
+        damagedEntries: {type: integer}

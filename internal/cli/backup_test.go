@@ -1,7 +1,9 @@
 package cli_test
 
 import (
+	"bytes"
 	"encoding/json"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -142,4 +144,21 @@ func TestServeRefusesAFolderWithoutItsDatabaseUntilItIsRestored(t *testing.T) {
 	Contains(t, s.run(0, "restore", filepath.Join(aside, "kindling.db")).stdout, "restored 2 records")
 	Contains(t, s.run(0, "machine list").stdout, "revoked", "unapproved")
 	s.run(0, "doctor")
+}
+
+func TestRestoreSaysThatTheTrailSinceTheBackupIsDamaged(t *testing.T) {
+	t.Parallel()
+	lost := New(t)
+	backup := backupOfTwo(lost)
+	shellFor(lost).run(0, "machine revoke b")
+	trail := Must(os.OpenFile(filepath.Join(lost.Dir, "audit.db"), os.O_RDWR, 0))(t)
+	defer trail.Close()
+	contents := Must(io.ReadAll(trail))(t)
+	Must(trail.WriteAt(bytes.ReplaceAll(contents, []byte(`"machine-revoke"`), []byte(` machine-revoke"`)), 0))(t)
+
+	w := lost.AfterLoss()
+	file := filepath.Join(t.TempDir(), "backup.jsonl")
+	Check(t, os.WriteFile(file, []byte(backup), 0o600))
+	Contains(t, shellFor(w).run(1, "restore "+file).stderr, "the audit trail is damaged in 1 place")
+	wantRestoredTwo(w)
 }

@@ -86,6 +86,10 @@ func (c *restore) run(ctx context.Context, admin *client.Client, args []string) 
 	if c.result.Damaged > 0 && readErr == nil {
 		readErr = failuref(reasonPartialFailure, "left out %s", formatCount(c.result.Damaged, "damaged record"))
 	}
+	if n := c.result.DamagedEntries; n > 0 && readErr == nil {
+		readErr = failuref(reasonPartialFailure, "the audit trail is damaged in %s, so the restore may have missed "+
+			"a change: `kindling audit` shows when, so check each machine and trust by hand", formatCount(n, "place"))
+	}
 	return errors.Join(c.printResult(c.result, c.printSummary), readErr)
 }
 

@@ -37,6 +37,7 @@ func (h adminHandlers) finishRestore(r *request, req api.FinishRestoreRequest) e
 	}
 	return r.sendOK(api.FinishRestoreResponse{
 		Revoked: closed.Revoked, Latched: closed.Latched, TrustsDeleted: closed.TrustsDeleted,
+		DamagedEntries: closed.DamagedEntries,
 	})
 }
 

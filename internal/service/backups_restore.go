@@ -108,7 +108,7 @@ func restoreRecord[T any](ctx context.Context, t store.Table[T], saved SavedReco
 }
 
 // CaughtUp counts what CatchUp has closed.
-type CaughtUp struct{ Revoked, Latched, TrustsDeleted int }
+type CaughtUp struct{ Revoked, Latched, TrustsDeleted, DamagedEntries int }
 
 // CatchUp ends a restore. It reads the audit trail from the time of the backup on, and revokes the restored machines
 // that were revoked, deleted or replaced, latches the instances that got a secret, and deletes the restored trusts that
@@ -145,6 +145,9 @@ func (s *Backups) catchUpWith(ctx context.Context, caller Caller, e audit.Entry,
 		return s.revokeAgain(ctx, caller, e, result)
 	case audit.SecretReleased, audit.SealedConfigReleased:
 		return s.latchAgain(ctx, e, result)
+	case audit.Damaged:
+		result.DamagedEntries++
+		return nil
 	case audit.FleetApply:
 		return s.skipUsedRevision(ctx, e)
 	case audit.TrustSet, audit.TrustDelete:

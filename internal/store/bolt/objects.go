@@ -64,8 +64,11 @@ func (o *Objects) Put(ctx context.Context, key string, data []byte) error {
 }
 
 func (o *Objects) put(key, file string, data []byte, isShortLived bool) error {
-	if _, isInSlot := o.slots.find(key); isInSlot {
+	if found, isInSlot := o.slots.find(key); isInSlot && !found.isSpoiled {
 		return nil
+	}
+	if err := o.slots.delete(key); err != nil {
+		return err
 	}
 	// If the file is there, the Put that wrote it may have failed before its syncs.
 	if _, err := os.Stat(file); err == nil {

@@ -39,6 +39,8 @@ type slot struct {
 	used   int // bytes
 	// written is less than used after a put that found the disk full. There is no room to wipe more than that.
 	written int
+	// isSpoiled is true after a delete that failed, which may have wiped some of it.
+	isSpoiled bool
 }
 
 var zeros [slotSize]byte
@@ -114,17 +116,33 @@ func (s *slots) put(key string, data []byte) (hasRoom bool, err error) {
 	if !hasRoom {
 		return false, nil
 	}
-	err = s.syncs.after(func() (err error) {
-		taken.written, err = s.file.WriteAt(encodeSlot(key, data), taken.offset)
+	err = s.syncs.after(func() error {
+		_, err := s.file.WriteAt(encodeSlot(key, data), taken.offset)
+		if err != nil {
+			taken.written = s.measureWritten(taken)
+			s.update(key, taken)
+		}
 		return err
 	})
-	if err == nil {
-		return true, nil
+	if err != nil {
+		return true, errors.Join(err, s.delete(key))
 	}
+	return true, nil
+}
+
+// measureWritten reads the slot back, because WriteAt does not count the bytes of a write that ends in an error.
+func (s *slots) measureWritten(target slot) int {
+	contents := make([]byte, target.used)
+	if _, err := s.file.ReadAt(contents, target.offset); err != nil && !errors.Is(err, io.EOF) {
+		return target.used
+	}
+	return len(bytes.TrimRight(contents, "\x00"))
+}
+
+func (s *slots) update(key string, changed slot) {
 	s.mu.Lock()
-	s.byKey[key] = taken
-	s.mu.Unlock()
-	return true, errors.Join(err, s.delete(key))
+	defer s.mu.Unlock()
+	s.byKey[key] = changed
 }
 
 func (s *slots) take(key string, size int) (taken slot, hasRoom bool) {
@@ -165,6 +183,8 @@ func (s *slots) delete(key string) error {
 		return nil
 	}
 	if err := s.wipe(found.offset, found.written); err != nil {
+		found.isSpoiled = true
+		s.update(key, found)
 		return err
 	}
 	s.mu.Lock()

@@ -9,6 +9,15 @@ import (
 	"kindling/internal/store"
 )
 
+func openNew(t *testing.T) *Folder {
+	f, err := Open(t.TempDir(), "", time.Now)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = f.Close() })
+	return f
+}
+
 // Linux reports a lost page to one sync only.
 func TestAFailedSyncFailsEveryWriteThatWasOnItsWay(t *testing.T) {
 	results := []error{syscall.EIO, nil}
@@ -31,14 +40,25 @@ func TestAFailedSyncFailsEveryWriteThatWasOnItsWay(t *testing.T) {
 	}
 }
 
+func TestAPutAfterOneWhoseSyncsFailedStoresTheObject(t *testing.T) {
+	f := openNew(t)
+	ctx := store.WithShortLife(t.Context())
+	syncs := &f.Objects.slots.syncs
+	working := syncs.sync
+	syncs.sync = func() error { return syscall.EIO }
+	if f.Objects.Put(ctx, "machines/a/id", []byte("bundle")) == nil {
+		t.Fatal("the first put was acknowledged")
+	}
+	syncs.sync = working
+	putErr := f.Objects.Put(ctx, "machines/a/id", []byte("bundle"))
+	if data, err := f.Objects.Get(ctx, "machines/a/id"); putErr != nil || string(data) != "bundle" {
+		t.Errorf("got %v, and then %q and %v", putErr, data, err)
+	}
+}
+
 // bbolt panics on a page that was damaged under it, and net/http recovers.
 func TestAPanicInABatchAcknowledgesNoneOfItsWrites(t *testing.T) {
-	f, err := Open(t.TempDir(), "", time.Now)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer f.Close()
-	r := f.Records
+	r := openNew(t).Records
 	item := store.Item{Kind: "machine", Name: "a", Version: 1}
 	r.takeTurn()
 	result := make(chan error)

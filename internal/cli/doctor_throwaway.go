@@ -11,6 +11,7 @@ import (
 	"kindling/api"
 	"kindling/client"
 	"kindling/internal/bootclient"
+	"kindling/internal/naming"
 )
 
 // This file has the doctor's checks whose names begin with "trial". They do what an operator and a
@@ -19,7 +20,7 @@ import (
 // throwawayLifetime makes a throwaway machine expire soon, in case the doctor is killed before it deletes it.
 const throwawayLifetime = api.Duration(10 * time.Minute)
 
-func newThrowawayName() string { return "kindling-doctor-" + strings.ToLower(rand.Text()[:10]) }
+func newThrowawayName() string { return naming.TrialPrefix + strings.ToLower(rand.Text()[:10]) }
 
 // checkThrowawayMachine creates, boots and deletes a machine, and reports whether it booted.
 func (d *doctor) checkThrowawayMachine(ctx context.Context) (booted bool) {

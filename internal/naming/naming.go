@@ -16,6 +16,9 @@ import (
 // MaxLength is the longest name, that of a DNS label.
 const MaxLength = 63
 
+// TrialPrefix starts the names of the machines and fleets with which the doctor tries a service.
+const TrialPrefix = "kindling-doctor-"
+
 var errInvalid = refusal.New(refusal.InvalidRequest,
 	"a name is 1 to %d lower-case letters, digits, hyphens and single dots, "+
 		"begins and ends with a letter or digit, and is not an IP address", MaxLength)

@@ -11,6 +11,7 @@ import (
 
 	"kindling/internal/agent"
 	"kindling/internal/machine"
+	"kindling/internal/naming"
 )
 
 // ignition's pointer is a config that merges the boot URL. Its bundle is a config with two inline
@@ -69,10 +70,6 @@ func (ignition) PointerCarriesNetwork(kind machine.ConfigKind) bool {
 	return wrapperSpec(kind.Spec) == firstSpecWithHeaders
 }
 
-// trialPrefix starts the names of the doctor's machines. The doctor of an earlier CLI looks for their check-in secret in
-// the last child, and cannot unpack that.
-const trialPrefix = "kindling-doctor-"
-
 func (ignition) RenderBundle(config Config, settings agent.Settings) []byte {
 	spec := wrapperSpec(config.Kind.Spec)
 	hold := holdFor(config.Data, settings.Sealed)
@@ -80,7 +77,8 @@ func (ignition) RenderBundle(config Config, settings agent.Settings) []byte {
 	emptyChild := inlineResource(nil)
 	files := append(settings.Files(machine.Ignition), hold.files...)
 	var outer ignitionConfig
-	if hold.overlapsAgent || strings.HasPrefix(settings.Name, trialPrefix) {
+	// The doctor of an earlier CLI looks for the check-in secret in the last child, and cannot unpack that.
+	if hold.overlapsAgent || strings.HasPrefix(settings.Name, naming.TrialPrefix) {
 		child := newIgnitionConfig(spec)
 		child.addFiles(files)
 		child.addUnits(settings.Units())
@@ -121,9 +119,10 @@ func sharedChildFor(spec string, ownUnits []agent.Unit) resource {
 	child := newIgnitionConfig(spec)
 	child.addUnits(agent.SharedUnits())
 	child.addLinks(slices.Concat(agent.SharedUnits(), ownUnits))
-	made := inlineResource(child.encode())
+	encoded := child.encode()
+	made := inlineResource(encoded)
 	if spec == firstSpecWithHeaders {
-		made = gzippedResource(agent.Gzip(child.encode()))
+		made = gzippedResource(agent.Gzip(encoded))
 	}
 	sharedChildren.Store(key, made)
 	return made

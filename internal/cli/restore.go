@@ -84,7 +84,8 @@ func (c *restore) run(ctx context.Context, admin *client.Client, args []string) 
 		return unfinishedRestore(err)
 	}
 	if c.result.Damaged > 0 && readErr == nil {
-		readErr = failuref(reasonPartialFailure, "left out %s", formatCount(c.result.Damaged, "damaged record"))
+		readErr = failuref(reasonPartialFailure, "left out %s, except that a damaged latch stays shut",
+			formatCount(c.result.Damaged, "damaged record"))
 	}
 	if n := c.result.DamagedEntries; n > 0 && readErr == nil {
 		readErr = failuref(reasonPartialFailure, "the audit trail is damaged in %s, so the restore may have missed "+

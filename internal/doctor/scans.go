@@ -54,7 +54,7 @@ func lostConfigs(damage service.Damage) Finding {
 	}
 	if fleets := damage.Unapplied; len(fleets) > 0 {
 		details = append(details, "fleet "+naming.Summarize(fleets)+" was restored and has no config to boot from")
-		fixes = append(fixes, "run `kindling fleet apply "+fleets[0]+"` with its config and options "+
+		fixes = append(fixes, "apply fleet "+fleets[0]+" again with its config and options "+
 			"and put the new pointer into user data, or delete the fleet")
 	}
 	if len(damage.Bundles) > 0 {

@@ -49,7 +49,7 @@ type savedKind struct {
 // kinds has the latches last, so that a backup has the latch of every machine that it shows as checked in.
 func (s *Backups) kinds() []savedKind {
 	return []savedKind{
-		newSavedKind(s.trusts, func(t *Trust) string { return t.Name }, nil),
+		newSavedKind(s.trusts, func(t *Trust) string { return t.Name }, restoreTrust),
 		newSavedKind(s.clusters, func(c *Cluster) string { return c.Name }, nil),
 		newSavedKind(s.fleets.Table, nameAndForgetConfigs, restoreFleet),
 		newSavedKind(s.machines.Table, func(m *machine.Machine) string { return m.Name }, restoreMachine),

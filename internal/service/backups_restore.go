@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
-	"kindling/internal/audit"
 	"kindling/internal/fleet"
 	"kindling/internal/machine"
 	"kindling/internal/naming"
@@ -20,10 +18,6 @@ import (
 // MaxRestored is the most records in one call of Restore.
 const MaxRestored = 200
 
-// catchUpMargin is longer than any request. An entry has the time at which its request began, so a change that a
-// backup has missed can have an entry from before the backup.
-const catchUpMargin = time.Minute
-
 // restoration is what one call of Restore makes each record safe with.
 type restoration struct {
 	trigger  machine.Trigger
@@ -32,6 +26,8 @@ type restoration struct {
 }
 
 func restoreMachine(m *machine.Machine, r restoration) { m.Restore(r.trigger) }
+
+func restoreTrust(t *Trust, r restoration) { t.RestoredAt = r.trigger.At }
 
 func restoreFleet(f *fleet.Fleet, r restoration) {
 	f.Restore(r.keyID, r.endpoint, r.trigger.At)
@@ -95,8 +91,7 @@ func restoreRecord[T any](ctx context.Context, t store.Table[T], saved SavedReco
 	}
 	record, err := t.Decode(item)
 	if err != nil && t.Kind == latchKind {
-		item.Format, item.Version, item.Data = store.FirstFormat, 1, []byte(damagedLatch)
-		if err := t.Records.Write(ctx, item); err != nil && !errors.Is(err, store.ErrConflict) {
+		if err := keepLatchShut(ctx, t.Records, saved.Name); err != nil {
 			return false, err
 		}
 	}
@@ -107,113 +102,14 @@ func restoreRecord[T any](ctx context.Context, t store.Table[T], saved SavedReco
 	return t.Fill(ctx, saved.Name, record)
 }
 
-// CaughtUp counts what CatchUp has closed.
-type CaughtUp struct{ Revoked, Latched, TrustsDeleted, DamagedEntries int }
-
-// CatchUp ends a restore. It reads the audit trail from the time of the backup on, and revokes the restored machines
-// that were revoked, deleted or replaced, latches the instances that got a secret, and deletes the restored trusts that
-// were changed. It moves each restored fleet past the revisions that it had. In a stint, it counts what this stint has
-// done.
-//
-// It also accepts the table as the bucket's own. From then on, the objects that no record wants are deleted.
-func (s *Backups) CatchUp(ctx context.Context, caller Caller, since time.Time) (result CaughtUp, err error) {
-	_, err = s.heartbeats.Fill(ctx, sweepHeartbeat, &heartbeat{})
-	if err != nil {
-		return result, err
-	}
-	if !since.IsZero() {
-		since = since.Add(-catchUpMargin)
-	}
-	err = scan(ctx, "trail", store.Query{Limit: MaxPage}, func(q store.Query) (string, error) {
-		entries, next, err := s.trail.List(ctx, audit.Filter{Since: since}, q)
-		for _, e := range entries {
-			if err == nil && e.Result != audit.Refused && e.Result != audit.Unchanged {
-				err = ignoreDamage(s.catchUpWith(ctx, caller, e, &result))
-			}
-		}
-		return next, err
+// keepLatchShut stores a damaged latch, unless the instance has one.
+func keepLatchShut(ctx context.Context, records store.Records, instance string) error {
+	err := records.Write(ctx, store.Item{
+		Kind: latchKind, Name: instance, Format: store.FirstFormat, Version: 1, Data: []byte(damagedLatch),
 	})
-	noteChanges(ctx, result != CaughtUp{})
-	noteDetail(ctx, "since the backup: %d revoked, %d latched, %d trusts deleted",
-		result.Revoked, result.Latched, result.TrustsDeleted)
-	return result, ignoreUnfinished(err)
-}
-
-func (s *Backups) catchUpWith(ctx context.Context, caller Caller, e audit.Entry, result *CaughtUp) error {
-	switch e.Action {
-	case audit.MachineRevoke, audit.MachineDelete, audit.MachineCreate:
-		return s.revokeAgain(ctx, caller, e, result)
-	case audit.SecretReleased, audit.SealedConfigReleased:
-		return s.latchAgain(ctx, e, result)
-	case audit.Damaged:
-		result.DamagedEntries++
-		return nil
-	case audit.FleetApply:
-		return s.skipUsedRevision(ctx, e)
-	case audit.TrustSet, audit.TrustDelete:
-		return s.deleteOutdatedTrust(ctx, e, result)
-	default:
+	if errors.Is(err, store.ErrConflict) {
 		return nil
 	}
-}
-
-// revokeAgain takes an entry that names no ID, since its request was cut short, to be about the restored machine.
-func (s *Backups) revokeAgain(ctx context.Context, caller Caller, e audit.Entry, result *CaughtUp) error {
-	isRevoked := false
-	err := s.machines.changeAndPurge(ctx, e.Machine, anyID, func(m *machine.Machine) {
-		endsIt := e.MachineID == m.ID || e.MachineID == "" && !e.At.Before(m.CreatedAt)
-		if e.Action == audit.MachineCreate {
-			// A replace names the machine before it revokes it. So one that failed and names none has changed nothing.
-			endsIt = e.At.After(m.CreatedAt) && (e.MachineID != "" || e.Result != audit.Failed)
-		}
-		isRevoked = endsIt && m.MayHaveMissed(e.At)
-		if isRevoked {
-			m.Revoke(s.clock.trigger(caller))
-		}
-	})
-	if err == nil && isRevoked {
-		result.Revoked++
-	}
-	return err
-}
-
-func (s *Backups) latchAgain(ctx context.Context, e audit.Entry, result *CaughtUp) error {
-	if e.Instance == "" {
-		return nil
-	}
-	latch := &Latch{Instance: e.Instance, Machine: e.Machine, MachineID: e.MachineID, LatchedAt: e.At}
-	isLatched, err := s.latches.Fill(ctx, e.Instance, latch)
-	if isLatched {
-		result.Latched++
-	}
-	return err
-}
-
-// skipUsedRevision keeps a restored fleet from giving a number twice. A machine that waits for the sealed config with
-// that number would get the new one, which may be meant for another trust.
-func (s *Backups) skipUsedRevision(ctx context.Context, e audit.Entry) error {
-	_, err := s.fleets.Update(ctx, e.Fleet, func(slot *fleetSlot) error {
-		if f := slot.Record; f != nil && f.State() == fleet.Incomplete {
-			f.LastRevision = max(f.LastRevision, e.Revision)
-		}
-		return nil
-	})
-	return err
-}
-
-// deleteOutdatedTrust leaves alone a trust that is as new as the entry, which was begun before its change. A request
-// that failed counts too, since its write may have landed.
-func (s *Backups) deleteOutdatedTrust(ctx context.Context, e audit.Entry, result *CaughtUp) error {
-	isOutdated := false
-	_, err := s.trusts.Update(ctx, e.Subject, func(slot *store.Slot[Trust]) error {
-		isOutdated = slot.Record != nil && slot.Record.UpdatedAt.Before(e.At)
-		if isOutdated {
-			slot.Delete(s.clock.now())
-		}
-		return nil
-	})
-	if err == nil && isOutdated {
-		result.TrustsDeleted++
-	}
+	noteChanges(ctx, true)
 	return err
 }

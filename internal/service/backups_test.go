@@ -153,7 +153,7 @@ func TestNoPointerOfARestoredFleetWorksAgain(t *testing.T) {
 	if state := w.Fleets()[0].State; state != api.FleetIncomplete {
 		t.Errorf("the fleet is %s", state)
 	}
-	wantFinding(w, "stored configs", "fleet f was restored", "kindling fleet apply f")
+	wantFinding(w, "stored configs", "fleet f was restored", "apply fleet f again")
 	w.Boot(w.Machine(w.Apply("f", api.ApplyFleetRequest{}).Pointer))
 	wantFinding(w, "stored configs")
 	Must(w.Admin.RotateFleet(ctx, "f", withGrace(time.Hour)))(t)
@@ -274,13 +274,19 @@ func TestARepeatedRestoreRevokesAMachineThatWasApprovedBeforeItsEnd(t *testing.T
 	Refused(t, reportStatus(m, api.Status{}), 410, api.ReasonRevoked)
 }
 
+// loseFleetAfterSecondRevision returns a backup from before that revision, and a machine that waits for it.
+func loseFleetAfterSecondRevision(w trustWorld) (saved backup, waiting *bootclient.Machine) {
+	w.Apply("f", sealedEdition(1, withTrust))
+	saved = backUp(w.World)
+	waiting = fetched(w.World, w.Apply("f", sealedEdition(2, withTrust)).Pointer, w.credentials("ours", "one"))
+	w.EditRecord("fleet", "f", CutInHalf)
+	return saved, waiting
+}
+
 func TestARestoredFleetGivesNoRevisionTheNumberOfAnother(t *testing.T) {
 	t.Parallel()
 	w := newTrustWorld(t)
-	w.Apply("f", sealedEdition(1, withTrust))
-	saved := backUp(w.World)
-	waiting := fetched(w.World, w.Apply("f", sealedEdition(2, withTrust)).Pointer, w.credentials("ours", "one"))
-	w.EditRecord("fleet", "f", CutInHalf)
+	saved, waiting := loseFleetAfterSecondRevision(w)
 
 	saved.restoreTo(w.World)
 	w.setTrust("others", w.tenantRule("theirs"))
@@ -317,10 +323,7 @@ func TestARestoredFleetKeepsNoCursorOfAnotherStore(t *testing.T) {
 func TestAMachineGetsNoSealedConfigThatIsNewerThanItselfWhateverItsNumber(t *testing.T) {
 	t.Parallel()
 	w := newTrustWorld(t)
-	w.Apply("f", sealedEdition(1, withTrust))
-	saved := backUp(w.World)
-	waiting := fetched(w.World, w.Apply("f", sealedEdition(2, withTrust)).Pointer, w.credentials("ours", "one"))
-	w.EditRecord("fleet", "f", CutInHalf)
+	saved, waiting := loseFleetAfterSecondRevision(w)
 	w.Advance(2 * time.Minute)
 
 	// With no finish, the restore has not read the trail.
@@ -330,4 +333,28 @@ func TestAMachineGetsNoSealedConfigThatIsNewerThanItselfWhateverItsNumber(t *tes
 	w.setTrust("others", w.tenantRule("theirs"))
 	w.Apply("f", sealedEdition(3, api.Options{Trust: "others"}))
 	wantNotReleased(t, waiting)
+}
+
+func TestARestoreRevokesNoMachineForAFailedRepeatOfItsCreate(t *testing.T) {
+	t.Parallel()
+	lost := New(t)
+	lost.Fail("put", "machines/")
+	for range 2 {
+		wantUnavailable(t, Err(lost.Admin.CreateMachine(t.Context(), "a", plain)))
+		lost.Advance(time.Second)
+	}
+	lost.Heal()
+	lost.Boot(lost.Create("a", plain))
+	Check(t, approve(backUp(lost).restoreAfterLoss(lost), "a"))
+}
+
+func TestARestoreDeletesNoTrustThatWasNeverLost(t *testing.T) {
+	t.Parallel()
+	w := newTrustWorld(t)
+	saved := backUp(w.World)
+	w.Fail("write", "trust/")
+	wantUnavailable(t, Err(w.trySetTrust("nodes", w.tenantRule("narrower"))))
+	w.Heal()
+	saved.restoreTo(w.World)
+	Must(w.Admin.Trust(t.Context(), "nodes"))(t)
 }

@@ -66,7 +66,10 @@ func (s *Machines) Create(ctx context.Context, caller Caller, req CreateRequest)
 	if err != nil {
 		return Created{}, err
 	}
-	noteMachine(ctx, m)
+	// A repeat names its machine only once it has succeeded. A restore would take it for a replace that failed.
+	if c.wrote(m) {
+		noteMachine(ctx, m)
+	}
 	noteChanges(ctx, c.wrote(m))
 	m = s.applyDeadlines(m)
 	key, _ := c.ring.Find(m.SigningKeyID) // the record is new, or checkSameInput has found its key
@@ -75,7 +78,11 @@ func (s *Machines) Create(ctx context.Context, caller Caller, req CreateRequest)
 	if err := s.ensureBundle(ctx, c, m, key); err != nil {
 		return Created{}, err
 	}
-	return s.answer(ctx, c, m, key)
+	created, err := s.answer(ctx, c, m, key)
+	if err == nil {
+		noteMachine(ctx, m)
+	}
+	return created, err
 }
 
 func (s *Machines) validateCreation(ctx context.Context, caller Caller, req CreateRequest) (*creation, error) {

@@ -27,6 +27,8 @@ type Trust struct {
 	identity.Rule
 	UpdatedBy string    `json:"updatedBy"`
 	UpdatedAt time.Time `json:"updatedAt"`
+	// RestoredAt is set while the trust is as a restore has brought it back.
+	RestoredAt time.Time `json:"restoredAt,omitzero"`
 }
 
 func newTrustTable(records store.Records) store.Table[Trust] {

@@ -31,9 +31,6 @@ const (
 	tidyInterval  = 5 * time.Minute
 	// configMemory is room for four boots of the largest config at once, which keeps four cores busy.
 	configMemory = 64 << 20
-	// ballastSize makes the garbage collector wait for that much more garbage. The live heap is a few MB, so it would
-	// otherwise run after every few boots. The ballast itself is never touched, and so takes no memory.
-	ballastSize = 32 << 20
 )
 
 // Settings is what a Server is told. Only Endpoint and Log are required.
@@ -86,7 +83,7 @@ func New(folder *bolt.Folder, settings Settings) *Server {
 // Run serves until the context ends, and then lets the requests that are under way finish. The listener for the
 // metrics may be nil.
 func (s *Server) Run(ctx context.Context, listener, metricsListener net.Listener) error {
-	defer runtime.KeepAlive(make([]byte, ballastSize))
+	defer runtime.KeepAlive(newBallast())
 	group, ctx := errgroup.WithContext(ctx)
 	s.serveHTTP(ctx, group, listener, s.handler)
 	if metricsListener != nil {
